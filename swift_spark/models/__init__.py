@@ -1,0 +1,1 @@
+"""One small reader per library, each of which yields a `Forest`."""

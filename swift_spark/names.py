@@ -1,0 +1,52 @@
+"""Binds the names that a model or a setting uses to the columns of a table."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from swift_spark.errors import SchemaError, did_you_mean
+
+_MOST_HINTS = 20  # Finding near matches takes time in proportion to the table's width.
+
+
+def loosely(name: str) -> str:
+    """Return a name without what Spark or LightGBM would lose: letter case and spaces."""
+    return name.strip().casefold().replace(" ", "_")
+
+
+def bind(wanted: Sequence[str], columns: Sequence[str]) -> list[int]:
+    """Return the position of the column that each wanted name stands for.
+
+    >>> bind(["net_pay", "age"], ["id", "AGE", "net pay"])
+    [2, 1]
+    """
+    alike = defaultdict(list)
+    for position, column in enumerate(columns):
+        alike[loosely(column)].append(position)
+    claimed = set(wanted)
+    positions, missing = [], []
+    for name in wanted:
+        free = [p for p in alike[loosely(name)] if columns[p] == name or columns[p] not in claimed]
+        # LightGBM writes "a b" as "a_b", so an exact match does not rule out the other.
+        matches = [p for p in free if name in (columns[p], columns[p].replace(" ", "_"))] or free
+        if len(matches) > 1:
+            raise SchemaError(
+                f"{name!r} is ambiguous: it could be any of the columns "
+                f"{[columns[p] for p in matches]}. Drop or rename all but one."
+            )
+        positions += matches
+        missing += [] if matches else [name]
+    if missing:
+        raise SchemaError(_describe_missing(missing, [c for c in columns if c not in claimed]))
+    return positions
+
+
+def _describe_missing(missing: Sequence[str], spare: Sequence[str]) -> str:
+    listed = ", ".join(
+        repr(name) + (did_you_mean(name, spare) if i < _MOST_HINTS else "")
+        for i, name in enumerate(missing)
+    )
+    if "Column_0" in missing:
+        remedy = "The model records no names: set feature_names, or features_col for a vector."
+    else:
+        remedy = "Add or rename them." if len(missing) > 1 else "Add or rename it."
+    return f"The table lacks the column{'s' * (len(missing) > 1)} {listed}. {remedy}"

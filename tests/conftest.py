@@ -1,0 +1,59 @@
+"""One small Spark session for all tests: classic, or Connect with ``--connect``."""
+
+import os
+import sys
+
+import pytest
+
+os.environ.update(
+    PYSPARK_PYTHON=sys.executable,
+    SPARK_LOCAL_IP="127.0.0.1",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    DO_NOT_TRACK="true",
+    MPLBACKEND="agg",
+    OMP_NUM_THREADS="1",  # Spinning OpenMP threads crawl when Spark shares the cores.
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--connect", action="store_true", help="run Spark tests over Spark Connect")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "classic: needs a classic session, so not for --connect")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--connect"):
+        items[:] = [
+            item
+            for item in items
+            if "spark" in getattr(item, "fixturenames", ())
+            and not item.get_closest_marker("classic")
+        ]
+
+
+@pytest.fixture(scope="session")
+def spark(request, tmp_path_factory):
+    from pyspark.sql import SparkSession
+
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.memory": "2g",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",  # Tests are short-lived.
+        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+    builder = SparkSession.builder
+    if request.config.getoption("--connect"):
+        settings["spark.connect.grpc.binding.address"] = "127.0.0.1"
+        builder = builder.remote("local[2]")
+    else:
+        builder = builder.master("local[2]")
+    session = builder.config(map=settings).getOrCreate()
+    yield session
+    session.stop()
