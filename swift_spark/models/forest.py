@@ -117,8 +117,16 @@ class Forest:
         limits.NODES.check(sum(len(tree.feature) for tree in self.trees), "The model")
         for feature in self.features:
             limits.CATEGORIES.check(len(feature.codes or ()), f"Feature {feature.name!r}")
+            labels = feature.codes or ()
+            if not isinstance(feature.name, str) or not all(isinstance(x, Label) for x in labels):
+                raise ModelError(
+                    f"The name or a label of feature {feature.name!r} is neither text nor a "
+                    "number. Convert it to text and train again."
+                )
         if not self.trees or not self.features:
             raise ModelError("The model has no trees. Train it before you monitor it.")
+        if not (np.abs(self.base) < 1e100).all():
+            raise ModelError("The model's base score is not a usable number. Export it again.")
         if repeated := [name for name, n in Counter(self.feature_names).items() if n > 1]:
             raise ModelError(f"The features {repeated} share a name. Set feature_names.")
         for number, tree in enumerate(self.trees):
@@ -141,6 +149,8 @@ class Forest:
         children = np.concatenate([tree.left[is_split], tree.right[is_split]])
         if ((children < 1) | (children >= size)).any() or (np.bincount(children) > 1).any():
             return "is not a tree"
+        if len(children) and not is_split[0]:
+            return "has splits that its root does not lead to"
         if not (np.abs(tree.value[~is_split]) < 1e100).all():
             return "has a leaf whose value is not a usable number"
         if not ((tree.cover >= 0) & (tree.cover < 1e100)).all():

@@ -13,10 +13,10 @@ import numpy as np
 from swift_spark import limits
 from swift_spark.arrays import Floats, Ints
 from swift_spark.errors import ModelError
-from swift_spark.lookup import Label
+from swift_spark.models.cuts import above
 from swift_spark.models.forest import LEAF, Feature, Forest, Tree
-from swift_spark.models.reading import Hints, Reading, above, codes_of, parsing, shap_values
-from swift_spark.names import loosely
+from swift_spark.models.lightgbm_labels import assign_labels
+from swift_spark.models.reading import Hints, Reading, class_names, codes_of, parsing
 
 # The predictor reads every value within this distance of zero as zero.
 _ZERO = float(np.float32(1e-35))
@@ -26,69 +26,85 @@ _SCALES = {
     **dict.fromkeys(["binary", "cross_entropy", "multiclassova"], "log-odds"),
     **dict.fromkeys(["regression", "regression_l1", "huber", "fair", "quantile"], "prediction"),
     **dict.fromkeys(["poisson", "gamma", "tweedie"], "log of the prediction"),
+    **dict.fromkeys(["lambdarank", "rank_xendcg"], "ranking score"),
+    "multiclass": "class score",
 }
+_SPLIT_FIELDS = [
+    "split_feature", "threshold", "decision_type", "left_child", "right_child", "internal_count"
+]  # fmt: skip
 
 
 def read_object(model: Any, hints: Hints) -> Reading:
-    """Read a `Booster` or one of the scikit-learn wrappers."""
-    if not getattr(model, "fitted_", hasattr(model, "model_to_string")):
-        raise ModelError(f"The {type(model).__name__} is not fitted. Train it first.")
+    """Read a `Booster` or one of the scikit-learn wrappers, once fitted."""
     booster = getattr(model, "booster_", model)
     # The text stops at the best iteration, as predictions do.
     return read_text(booster.model_to_string(), hints, getattr(model, "classes_", None), booster)
 
 
+@parsing("LightGBM model")
 def read_text(
     text: str, hints: Hints, classes: Sequence[Any] | None = None, booster: Any = None
 ) -> Reading:
     """Read the text that `save_model` or SynapseML's `saveNativeModel` writes."""
-    with parsing("LightGBM model"):
-        body, end, footer = text.replace("\r\n", "\n").partition("\nend of trees")
-        if not end:
-            raise ValueError("the text ends before its last tree")
-        head, *blocks = re.split(r"\nTree=\d+\n", body)
-        limits.TREES.check(len(blocks), "The model")
-        header = _fields(head)
-        outputs = int(header["num_tree_per_iteration"])
-        limits.CLASSES.check(outputs, "The model")
-        if outputs < 1 or len(blocks) % outputs or int(header["num_class"]) != outputs:
-            raise ValueError("the trees do not divide among the classes")
-        # In rf mode the model serves the mean of its trees, but its raw score is their sum.
-        rounds = len(blocks) // outputs if "average_output" in header else 1
-        trees = [_tree(_fields(block), i % outputs, rounds) for i, block in enumerate(blocks)]
-        forest = Forest(
-            _features(header, footer, trees, hints),
-            tuple(trees),
-            np.zeros(outputs),
-            _SCALES.get(header.get("objective", "").split(" ")[0], "raw score"),
-            tuple(map(str, range(outputs) if classes is None else classes)) if outputs > 1 else (),
-        )
+    hints.refuse_missing("LightGBM")
+    body, end, footer = text.replace("\r\n", "\n").partition("\nend of trees")
+    if not end:
+        raise ValueError("the text ends before its last tree")
+    header, *blocks = map(_fields, re.split(r"\nTree=\d+\n", body))
+    limits.TREES.check(len(blocks), "The model")
+    outputs = int(header["num_tree_per_iteration"])
+    limits.CLASSES.check(outputs, "The model")
+    if outputs < 1 or len(blocks) % outputs or int(header["num_class"]) != outputs:
+        raise ValueError("the trees do not divide among the classes")
+    # In rf mode the model serves the mean of its trees, but its raw score is their sum.
+    rounds = len(blocks) // outputs if "average_output" in header else 1
+    trees = [_tree(block, i % outputs, rounds) for i, block in enumerate(blocks)]
+    objective, *options = header.get("objective", "").split(" ")
+    forest = Forest(
+        _features(header, footer, trees, hints),
+        tuple(trees),
+        np.zeros(outputs),
+        "raw score" if "sqrt" in options else _SCALES.get(objective, "raw score"),
+        class_names(classes, outputs),
+    )
 
     @cache
     def loaded() -> Any:
-        return _load(body)
+        return booster or _load(blocks, len(forest.features), outputs)
 
-    def predict(rows: Floats) -> Floats:
-        raw = (booster or loaded()).predict(rows, raw_score=True)
-        return np.asarray(raw).reshape(len(rows), outputs) / rounds
+    @parsing("LightGBM model")
+    def ask(rows: Floats, **what: bool) -> Floats:
+        return loaded().predict(rows, **what).reshape(len(rows), outputs, -1) / rounds
 
-    def explain(rows: Floats) -> Floats:
-        return shap_values(loaded(), rows, outputs) / rounds
+    return Reading(
+        forest,
+        lambda rows: ask(rows, raw_score=True)[:, :, 0],
+        # This is the routine that shap.TreeExplainer calls for a LightGBM model.
+        lambda rows: ask(rows, pred_contrib=True)[:, :, :-1],
+    )
 
-    return Reading(forest, predict, explain)
 
-
-def _load(body: str) -> Any:
+def _load(blocks: list[dict[str, str]], n_features: int, outputs: int) -> Any:
+    """Give LightGBM only the fields that were checked here: on a damaged one it aborts Python."""
     import lightgbm
 
-    # LightGBM trusts the byte offsets in tree_sizes and aborts the process where they are off.
-    text = re.sub(r"\ntree_sizes=.*", "", body) + "\nend of trees\n"
-    try:
-        booster = lightgbm.Booster(model_str=text)
-    except lightgbm.basic.LightGBMError as error:
-        raise ModelError(f"LightGBM cannot load the model ({error}). Export it again.") from error
-    booster.params["objective"] = "regression"  # Else old versions of shap add a negative class.
-    return booster
+    lines = [
+        "tree",
+        f"num_class={outputs}",
+        f"num_tree_per_iteration={outputs}",
+        "label_index=0",
+        f"max_feature_idx={n_features - 1}",
+        "feature_names=" + " ".join(f"f{i}" for i in range(n_features)),
+        "feature_infos=" + " ".join(["none"] * n_features),
+    ]
+    for number, fields in enumerate(blocks):
+        keys = ["num_leaves", "num_cat", "leaf_value"]
+        keys += [*_SPLIT_FIELDS, "leaf_count"] if int(fields["num_leaves"]) > 1 else []
+        keys += ["cat_boundaries", "cat_threshold"] if int(fields["num_cat"]) else []
+        if not all(re.fullmatch(r"(?:[-+. 0-9e]++|inf)++", fields[key]) for key in keys):
+            raise ValueError(f"tree {number} holds something other than numbers")
+        lines += ["", f"Tree={number}", *(f"{key}={fields[key]}" for key in keys)]
+    return lightgbm.Booster(model_str="\n".join([*lines, "", "end of trees", ""]))
 
 
 def _fields(block: str) -> dict[str, str]:
@@ -129,8 +145,12 @@ def _tree(fields: dict[str, str], output: int, rounds: int) -> Tree:
     # A split that saw no missing value in training treats one as zero.
     missing_left = np.where(missing == _MISSING_NONE, threshold >= 0, decision & 2 == 2)
 
+    feature = column("split_feature", np.int64)
+    if (feature < 0).any() or (decision >> 4).any():
+        raise ValueError("a split has an unknown feature or rule")
+
     members = {}
-    if by_category.any():
+    if by_category.any() or int(fields["num_cat"]):
         bounds = column("cat_boundaries", np.int64, int(fields["num_cat"]) + 1)
         words = column("cat_threshold", np.uint32, bounds[-1])
         if bounds[0] or (np.diff(bounds) < 0).any() or (threshold[by_category] < 0).any():
@@ -141,7 +161,7 @@ def _tree(fields: dict[str, str], output: int, rounds: int) -> Tree:
             members[node] = (np.flatnonzero(np.unpackbits(bits, bitorder="little")), True)
 
     return Tree(
-        feature=padded(column("split_feature", np.int64), LEAF),
+        feature=padded(feature, LEAF),
         left=children("left_child"),
         right=children("right_child"),
         cut=padded(cut, np.nan),
@@ -157,10 +177,7 @@ def _tree(fields: dict[str, str], output: int, rounds: int) -> Tree:
 def _features(
     header: dict[str, str], footer: str, trees: Sequence[Tree], hints: Hints
 ) -> tuple[Feature, ...]:
-    recorded = header["feature_names"].split(" ")
-    if len(recorded) != int(header["max_feature_idx"]) + 1:
-        raise ValueError("the feature names do not match the number of features")
-    names = hints.names(recorded, len(recorded))
+    names = hints.names(header["feature_names"].split(" "), int(header["max_feature_idx"]) + 1)
     infos = header["feature_infos"].split(" ")
 
     # The codes that training saw, for each feature that is split by category.
@@ -180,7 +197,7 @@ def _features(
 
     listed = re.search(r"^pandas_categorical:(.*)$", footer, re.MULTILINE)
     lists = (json.loads(listed[1]) if listed else None) or []
-    labels = _assign_labels(lists, names, infos, seen, hints)
+    labels = assign_labels(lists, names, infos, seen, hints)
 
     def feature(i: int, name: str) -> Feature:
         gap = _ZERO_GAP if i in with_gap else None
@@ -191,60 +208,3 @@ def _features(
         return Feature(name, gap=gap)
 
     return tuple(feature(i, name) for i, name in enumerate(names))
-
-
-def _assign_labels(
-    lists: list[list[Label]],
-    names: list[str],
-    infos: list[str],
-    seen: dict[int, set[int]],
-    hints: Hints,
-) -> dict[int, Sequence[Label]]:
-    """Find the feature that owns each label list.
-
-    The file has one list per pandas category column, in column order but without names. Such a
-    column may be split as a number, and a categorical feature may have no list.
-    """
-    given = hints.labels(names)
-    label_columns = {loosely(column) for column in hints.label_columns}
-    holds_labels = {i for i, name in enumerate(names) if loosely(name) in label_columns}
-
-    def can_own(i: int, labels: list[Label]) -> bool:
-        if i in given:
-            return list(given[i]) == labels
-        if i in seen:
-            return max(seen[i], default=-1) < len(labels)
-        ends = [] if infos[i] == "none" else map(float, infos[i][1:-1].split(":"))
-        return all(end.is_integer() and 0 <= end < len(labels) for end in ends)
-
-    def is_backed(i: int, labels: list[Label]) -> bool:
-        """Whether the reference agrees: text labels must come from a column of labels."""
-        is_text = any(isinstance(label, str) for label in labels)
-        return can_own(i, labels) and (i in holds_labels or (i in seen and not is_text))
-
-    def match(fits: Any, backwards: bool) -> list[int] | None:
-        step = -1 if backwards else 1
-        left = iter(range(len(names))[::step])
-        owners = [
-            next((i for i in left if fits(i, labels) or list(given.get(i, ())) == labels), -1)
-            for labels in lists[::step]
-        ]
-        return None if -1 in owners else owners[::step]
-
-    if lists and len(given) >= len(lists) and match(lambda *_: False, False):
-        return given
-    for fits in (is_backed, lambda i, labels: i in seen and can_own(i, labels), can_own):
-        earliest, latest = match(fits, False), match(fits, True)
-        if earliest is None:
-            continue
-        # Exactly one reading fits when matching from either end gives the same owners.
-        if earliest == latest:
-            return {**dict(zip(earliest, lists, strict=True)), **given}
-        break
-    if len(given) >= len(lists):
-        return given
-    raise ModelError(
-        f"The model holds {len(lists)} list(s) of category labels, starting "
-        f"{[labels[:3] for labels in lists[:5]]}, and does not say which feature owns each. "
-        "Set categories to a mapping from each such feature to its labels, in the same order."
-    )

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from swift_spark import limits
 from swift_spark.arrays import Floats
-from swift_spark.errors import ConfigError, ModelError, SwiftError, did_you_mean
+from swift_spark.errors import ConfigError, ModelError, SetupError, SwiftError, did_you_mean
 from swift_spark.lookup import Label
 from swift_spark.models.forest import Forest
 from swift_spark.names import loosely
@@ -37,11 +40,14 @@ class Hints:
 
     def names(self, recorded: Sequence[str] | None, count: int) -> list[str]:
         """Return the feature names: the user's, else the model's, else ``Column_0`` and so on."""
+        limits.FEATURES.check(count, "The model")
         if self.feature_names is not None and len(self.feature_names) != count:
             raise ConfigError(
                 f"feature_names lists {len(self.feature_names)} names, but the model has {count} "
                 "features. List them all, in the order of training."
             )
+        if recorded and len(recorded) != count:
+            raise ValueError("the feature names do not match the number of features")
         return list(self.feature_names or recorded or (f"Column_{i}" for i in range(count)))
 
     def labels(self, names: Sequence[str]) -> dict[int, Sequence[Label]]:
@@ -55,8 +61,23 @@ class Hints:
                     f"categories names {name!r}{did_you_mean(name, names)}, "
                     "which is not a feature of the model."
                 )
+            if len(set(labels)) < len(labels):
+                raise ConfigError(f"The categories of {name!r} repeat a label. List each once.")
             found[position] = labels
         return found
+
+    def holds_labels(self, names: Sequence[str]) -> set[int]:
+        """Return the positions of the features that the reference holds as labels."""
+        columns = set(map(loosely, self.label_columns))
+        return {i for i, name in enumerate(names) if loosely(name) in columns}
+
+    def refuse_missing(self, library: str) -> None:
+        """Stop if `missing` is set for a library that has no such sentinel."""
+        if self.missing is not None and not np.isnan(self.missing):
+            raise ConfigError(
+                f"missing={self.missing} applies to XGBoost only: {library} has no such setting. "
+                "Leave it unset, and turn the value into null if the serving code does so."
+            )
 
 
 @dataclass(frozen=True)
@@ -91,36 +112,47 @@ def codes_of(labels: Sequence[Label]) -> dict[Label, float]:
     return {label: float(code) for code, label in enumerate(labels)}
 
 
-def above(thresholds: Floats) -> Floats:
-    """Return the cuts of splits that send ``x <= threshold`` left, compared as float64."""
-    with np.errstate(over="ignore"):
-        cuts = np.nextafter(thresholds, np.inf)
-    return np.where(cuts == np.inf, np.nan, cuts)
+def class_names(classes: Sequence[Any] | None, outputs: int) -> tuple[str, ...]:
+    """Return the names of a multiclass model's outputs, and none for a single output."""
+    return tuple(map(str, range(outputs) if classes is None else classes)) if outputs > 1 else ()
 
 
-def shap_values(model: Any, rows: Floats, outputs: int) -> Floats:
-    """Return the last `outputs` classes of `shap.TreeExplainer`, as (rows, outputs, features)."""
-    import shap
+def wrong_labels(name: str, known: Collection[Label]) -> ConfigError:
+    """Return the error for a `categories` entry that the model contradicts."""
+    return ConfigError(
+        f"The categories of {name!r} do not fit the model, which knows {len(known)} of them, "
+        f"ending {list(known)[-3:]}. List every label in the order of training, or leave the "
+        "feature out where the model records its labels."
+    )
 
-    values = shap.TreeExplainer(model).shap_values(rows, check_additivity=False)
-    # Before version 0.45, shap gave a list with one array per class.
-    stacked = np.stack(values, axis=-1) if isinstance(values, list) else np.asarray(values)
-    return stacked.reshape(*rows.shape, -1).swapaxes(1, 2)[:, -outputs:]
+
+def require(package: str) -> ModuleType:
+    """Import an optional package, whose extra goes by the same name."""
+    try:
+        return import_module(package)
+    except ImportError as error:
+        raise SetupError(
+            f"This model needs {package}, which cannot be imported ({error}). "
+            f"Install it with: pip install 'swift-spark[{package}]'"
+        ) from error
 
 
 @contextmanager
 def parsing(what: str) -> Iterator[None]:
-    """Turn whatever goes wrong while a model file is taken apart into one clear error."""
+    """Turn whatever goes wrong while a model is taken apart or loaded into one clear error."""
     try:
-        yield
+        with np.errstate(all="ignore"):
+            yield
     except SwiftError:
         raise
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        RecursionError,
-        TypeError,
-        ValueError,
-    ) as e:
-        raise ModelError(f"The {what} is damaged ({e!r:.200}). Export it again.") from e
+    except Exception as error:
+        raise ModelError(
+            f"The {what} is damaged, or comes from a newer library than the one installed "
+            f"({first_line(error)}). Export it again, or upgrade the library."
+        ) from error
+
+
+def first_line(error: Exception) -> str:
+    """Return an error without the stack trace that native code and the JVM append."""
+    text = str(getattr(error, "java_exception", error)).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {text:.200}"
