@@ -1,0 +1,142 @@
+"""How far the reference's own periods usually move: the *usual level* of each score."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from swift_spark.arrays import Floats, Ints, narrow
+from swift_spark.distance import measure
+from swift_spark.summary import Layout, Summary
+from swift_spark.threads import spans
+
+LEAST_PERIODS = 8
+# A bucket whose share passes its ceiling by this much marks a dead or stuck feed.
+STUCK_MARGIN = 0.5
+AGAINST_REFERENCE = 0
+
+_LENGTHS = {
+    "hour": (1, 2, 4, 8, 16, 24, 72, 168, 336, 720),
+    "day": (1, 2, 3, 5, 7, 14, 30),
+    "week": (1, 2, 5),
+    "month": (1, 3),
+}
+_HISTORIES = (1, 2, 4, 8)
+_MOST_STRETCHES = 200
+
+
+@dataclass(frozen=True)
+class Usual:
+    """What stretches of one length usually look like.
+
+    Attributes
+    ----------
+    levels
+        For each kind of comparison, the usual level with shape (2, columns + 1): by order, for
+        each column and last for the net shift. The key is the number of earlier stretches that a
+        stretch is compared with, or `AGAINST_REFERENCE`.
+    ceilings
+        Each bucket's highest share in a stretch, in whole percent.
+    """
+
+    levels: dict[int, Floats]
+    ceilings: Ints
+
+    def against(self, history: int) -> Floats:
+        """Return the levels of the closest kind of comparison that was calibrated."""
+        if history == AGAINST_REFERENCE:
+            return self.levels[history]
+        return self.levels[_closest(set(self.levels) - {AGAINST_REFERENCE}, history)]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The usual levels of one slice, by the number of periods in a stretch."""
+
+    n_periods: int
+    by_length: dict[int, Usual]
+
+    def for_length(self, length: int) -> Usual | None:
+        """Return the levels for a window, or None if the reference holds too few of its length."""
+        if not length or length * LEAST_PERIODS > self.n_periods or not self.by_length:
+            return None
+        return self.by_length[_closest(self.by_length, length)]
+
+
+def calibrate(periods: Sequence[Summary], granularity: str, n_features: int) -> Calibration:
+    """Calibrate on a slice's reference periods that have rows, given in order of time.
+
+    Stretches slide, rather than follow the calendar, which gives steadier levels from the same data.
+    """
+    longest = len(periods) // LEAST_PERIODS
+    if not longest:
+        return Calibration(len(periods), {})
+    layout = periods[0].layout
+    n_rows = np.array(sum(period.n_rows for period in periods))
+    totals = np.zeros((len(periods) + 1, layout.n_buckets), narrow(n_rows).dtype)
+    for i, period in enumerate(periods):
+        totals[i + 1] = totals[i] + period.counts[: layout.n_buckets]
+
+    ladder = _LENGTHS[granularity]
+    lengths = sorted({min(length, longest) for length in ladder})
+    return Calibration(len(periods), {n: _usual(layout, totals, n, n_features) for n in lengths})
+
+
+def _usual(layout: Layout, totals: Ints, length: int, n_features: int) -> Usual:
+    n_periods = len(totals) - 1
+    levels = {}
+    for history in (AGAINST_REFERENCE, *_HISTORIES):
+        first, last = history * length, n_periods - length
+        if last - first < 3 * length:
+            break
+        starts = np.unique(np.linspace(first, last, _MOST_STRETCHES).round().astype(int))
+        found = []
+        for some in spans(len(starts), max(2**20 // layout.n_buckets, 1)):
+            at = starts[some]
+            stretches = totals[at + length] - totals[at]
+            baselines = totals[at] - totals[at - first] if history else totals[-1] - stretches
+            found.append(_score(layout, baselines, stretches, n_features))
+        scores = np.concatenate(found, axis=1)
+        # The median's cap keeps one outage in the reference from hiding the next.
+        by_spread = scores.mean(axis=1) + 3 * scores.std(axis=1, ddof=1)
+        levels[history] = np.minimum(by_spread, 5 * np.median(scores, axis=1))
+    return Usual(levels, _ceilings(layout, totals, length))
+
+
+def _score(layout: Layout, baselines: Ints, stretches: Ints, n_features: int) -> Floats:
+    """Return shape (2, stretches, columns + 1)."""
+    by_order = []
+    for order in (1, 2):
+        distances, shifts = measure(layout, baselines, stretches, order)
+        net = np.abs(shifts[:, :, :n_features].sum(axis=2, keepdims=True))
+        by_order.append(np.concatenate([distances, net], axis=2).max(axis=1))
+    return np.stack(by_order)
+
+
+def _ceilings(layout: Layout, totals: Ints, length: int) -> Ints:
+    """Return each bucket's highest share, leaving out a single episode that looks like an outage."""
+    rows = totals[:, layout.span(0)].sum(axis=1, keepdims=True)
+    ceilings = np.zeros(layout.n_buckets)
+    for some in spans(layout.n_buckets, max(2**21 // len(totals), 1)):
+        shares = (totals[length:, some] - totals[:-length, some]) / (rows[length:] - rows[:-length])
+        highest = shares.max(axis=0)
+        for bucket in np.flatnonzero(highest > STUCK_MARGIN):
+            series = shares[:, bucket]
+            peak, calm = series.argmax(), np.flatnonzero(series < highest[bucket] - STUCK_MARGIN)
+            before, after = calm[calm < peak][::-1][length - 1 :], calm[calm > peak][length - 1 :]
+            rest = np.concatenate(
+                [
+                    series[: before[0] + 1] if len(before) else [],
+                    series[after[0] :] if len(after) else [],
+                ]
+            )
+            if 2 * len(rest) > len(series) and rest.max() < highest[bucket] - STUCK_MARGIN:
+                highest[bucket] = rest.max()
+        ceilings[some] = highest
+    return np.ceil(100 * ceilings).astype(np.uint8)
+
+
+def _closest(known: Iterable[int], wanted: int) -> int:
+    return min(sorted(known), key=lambda each: max(each / wanted, wanted / each))

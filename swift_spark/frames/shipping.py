@@ -1,0 +1,98 @@
+"""Gets code and tables to executors that lack this package, and errors and rows back."""
+
+from __future__ import annotations
+
+import pickle
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+from pyspark import cloudpickle
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
+
+import swift_spark
+from swift_spark import errors
+
+_BY_VALUE = threading.Lock()  # The registration is process-wide.
+_BYTES_A_ROW = 4 * 2**20
+
+
+def ship(spark: SparkSession, task: Callable[..., Any]) -> Callable[[], Callable[..., Any]]:
+    """Return a function that gives `task` back on any executor.
+
+    The task is pickled with the code that it uses. It travels as a broadcast variable, or in the
+    closure where the session has none (Spark Connect).
+    """
+    with _BY_VALUE:
+        cloudpickle.register_pickle_by_value(swift_spark)
+        try:
+            payload = cloudpickle.dumps(task)
+        finally:
+            cloudpickle.unregister_pickle_by_value(swift_spark)
+    if type(spark).__module__.startswith("pyspark.sql.connect"):
+        return lambda: pickle.loads(payload)
+    broadcast = spark.sparkContext.broadcast(payload)
+    return lambda: pickle.loads(broadcast.value)
+
+
+def map_batches(frame: DataFrame, task: Callable[..., Any], schema: Any) -> DataFrame:
+    """Run `task` over the Arrow batches of each partition."""
+    fetch = ship(frame.sparkSession, task)
+    return frame.mapInArrow(lambda batches: fetch()(batches), schema)
+
+
+@contextmanager
+def executor_errors() -> Iterator[None]:
+    """Raise on the driver the error that an executor raised, without Spark's wrapping."""
+    try:
+        yield
+    except errors.SwiftError:
+        raise
+    except Exception as error:
+        text = str(error)
+        if found := re.search(r"swift_spark\.errors\.(\w+Error): (.*)", text):
+            raise getattr(errors, found[1])(found[2]) from None
+        if "spark.driver.maxResultSize" in text:
+            raise errors.LimitError(
+                "The counts or the fit sample are larger than spark.driver.maxResultSize. Use "
+                "fewer windows or slices, or a smaller max_fit_rows, or raise that setting."
+            ) from None
+        raise
+
+
+def to_spark(spark: SparkSession, table: pa.Table) -> DataFrame:
+    """Return an Arrow table as a DataFrame, whatever the session's Arrow and zone settings."""
+
+    def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            for stream in batch.column(0).to_pylist():
+                yield from pa.ipc.open_stream(stream)
+
+    rows_at_once = max(len(table) * _BYTES_A_ROW // max(table.nbytes, 1), 1)
+    streams = [(_stream(batch),) for batch in table.combine_chunks().to_batches(rows_at_once)]
+    packed = spark.createDataFrame(streams, "stream binary").coalesce(len(streams) // 16 + 1)
+    return map_batches(packed, unpack, from_arrow_schema(table.schema))
+
+
+def from_spark(frame: DataFrame, schema: pa.Schema) -> pa.Table:
+    """Collect a DataFrame as an Arrow table of this schema: the reverse of `to_spark`."""
+
+    def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            yield pa.record_batch([pa.array([_stream(batch)])], names=["stream"])
+
+    with executor_errors():
+        rows = map_batches(frame.select(*schema.names), pack, "stream binary").collect()
+    tables = (pa.ipc.open_stream(bytes(row[0])).read_all().cast(schema) for row in rows)
+    return pa.concat_tables([schema.empty_table(), *tables])
+
+
+def _stream(batch: pa.RecordBatch) -> bytes:
+    sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression="zstd")
+    with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
+        writer.write_batch(batch)
+    return bytes(sink.getvalue())

@@ -1,0 +1,229 @@
+"""What users hold: the result of one test, and the report of many windows."""
+
+from __future__ import annotations
+
+import json
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from swift_spark import rows
+from swift_spark.errors import SetupError, UnknownKeyError
+from swift_spark.explanation import Explanation, explain
+from swift_spark.fitted import Fit
+from swift_spark.frames.counting import spell
+from swift_spark.periods import Moment
+from swift_spark.rows import Kind, Outcome, Status
+from swift_spark.summary import Cell, Slice
+from swift_spark.tracking.history import History, baseline_of
+from swift_spark.verdict import Comparison, Judge
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+
+@dataclass(frozen=True)
+class FeatureResult:
+    """The verdict on one feature, on the prediction column, or on the model's net shift."""
+
+    feature_name: str
+    swift_score: float
+    p_value: float
+    is_significant: bool
+    threshold: float
+    threshold_rule: str
+    is_drifted: bool
+    shift: float
+    class_name: str | None
+    num_buckets: int | None
+    null_share: float | None
+    unseen_share: float | None
+    out_of_range_share: float | None
+    explanation: str | None
+
+
+class Findings(ABC):
+    """Rows of verdicts, and the ways to take them elsewhere."""
+
+    fit: Fit
+    table: pa.Table
+    time_zone = "UTC"
+
+    @abstractmethod
+    def _columns(self) -> list[str]: ...
+
+    def _rows(self, model_rows: bool) -> pa.Table:
+        table = self.table.select(self._columns())
+        if model_rows:
+            return table
+        kept = table.filter(pc.field("kind") != Kind.MODEL.value)
+        return kept.drop_columns(["swift_max", "swift_mean", "swift_weighted"])
+
+    def to_pandas(self, *, model_rows: bool = False) -> pd.DataFrame:
+        """Return a row per feature and prediction column, and on request the model's own rows."""
+        return rows.to_pandas(self._rows(model_rows), self.time_zone)
+
+    def to_spark(self, spark: SparkSession | None = None, *, model_rows: bool = False) -> DataFrame:
+        """Return the rows of `to_pandas` as a DataFrame of the given or the active session."""
+        from pyspark.sql import SparkSession
+
+        from swift_spark.frames.shipping import to_spark
+
+        if (session := spark or SparkSession.getActiveSession()) is None:
+            raise SetupError("No Spark session is active. Start one, or pass it to to_spark.")
+        return to_spark(session, self._rows(model_rows))
+
+    def to_json(self) -> str:
+        """Return all rows as a JSON list of objects, with null for what does not apply."""
+        return json.dumps(self._rows(True).to_pylist(), default=lambda time: time.isoformat())
+
+
+class SWIFTResult(Findings):
+    """The verdicts of one `SWIFTMonitor.test`.
+
+    Attributes
+    ----------
+    feature_results
+        A `FeatureResult` for each feature, in the model's order. ``result[name]`` gives one.
+    prediction, model
+        The verdicts on the prediction column, if one is monitored, and on the net shift.
+    swift_max, swift_mean, swift_weighted
+        The largest score, the mean score, and the mean weighted by mean absolute SHAP value.
+    """
+
+    def __init__(self, judge: Judge, comparison: Comparison, compared_with: str) -> None:
+        self.fit, self.comparison = judge.fit, comparison
+        self.n_rows = comparison.current.n_rows
+        # A few rows can show drift, but cannot show that there is none.
+        calm = Status.OK if self.n_rows >= judge.settings.min_rows else Status.TOO_FEW_ROWS
+        status = [(Status.NEW_DRIFT if each else calm).value for each in comparison.is_drifted]
+        self.status = (Status.NEW_DRIFT if comparison.is_drifted.any() else calm).value
+        outcome = Outcome(comparison.current, comparison, status, compared_with)
+        self.table = rows.tabulate(self.fit, [outcome])
+
+        records = self.table.to_pylist()
+        results = [FeatureResult(*(r[f.name] for f in fields(FeatureResult))) for r in records]
+        self.feature_results = tuple(results[: self.fit.n_features])
+        self.prediction = results[-2] if self.fit.prediction_col else None
+        self.model = results[-1]
+        self.swift_max: float = records[-1]["swift_max"]
+        self.swift_mean: float = records[-1]["swift_mean"]
+        self.swift_weighted: float = records[-1]["swift_weighted"]
+
+    @property
+    def drifted_features(self) -> list[str]:
+        """The names of the features that drifted, highest score first."""
+        ranked = sorted(self.feature_results, key=lambda each: -each.swift_score)
+        return [each.feature_name for each in ranked if each.is_drifted]
+
+    @property
+    def num_drifted(self) -> int:
+        """The number of features that drifted."""
+        return len(self.drifted_features)
+
+    @property
+    def net_shift(self) -> float:
+        """The sum of the features' shifts: about the change of the model's mean raw output."""
+        return self.model.shift
+
+    @property
+    def has_drift(self) -> bool:
+        """Whether a feature, the prediction column or the net shift drifted."""
+        return self.status == Status.NEW_DRIFT
+
+    def __getitem__(self, name: str) -> FeatureResult:
+        return (*self.feature_results, self.prediction or self.model)[
+            self.fit.layout.position(name)
+        ]
+
+    def explain(self, feature: str) -> Explanation:
+        """Return the ranges or categories that account for a feature's shift."""
+        found, column = self.comparison, self.fit.layout.position(feature)
+        return explain(self.fit, found.baseline, found.current, column, found.output[column])
+
+    def _columns(self) -> list[str]:
+        return self.table.column_names[self.table.column_names.index("kind") :]
+
+
+class DriftReport(Findings):
+    """The verdicts of `SWIFTMonitor.track`, for each window and slice."""
+
+    def __init__(self, judge: Judge, history: History, n_baseline: int, table: pa.Table) -> None:
+        self.fit, self.history, self.table = judge.fit, history, table
+        self.time_zone = history.calendar.time_zone
+        self._judge, self._n_baseline = judge, n_baseline
+
+    @property
+    def null_times(self) -> int:
+        """The number of rows that had no time, and so are in no window."""
+        return self.history.null_times
+
+    @cached_property
+    def latest_window(self) -> int | None:
+        """The start of the latest closed window, in seconds since 1970."""
+        return max(set(self.history.windows) - self.history.open_windows, default=None)
+
+    def alarms(self) -> pd.DataFrame:
+        """Return the rows of the latest closed window that call for action.
+
+        Those are drift, a whole table without enough rows, and a slice that has just lost its rows.
+        """
+        closed = [w for w in self.history.windows if w not in self.history.open_windows][-2:]
+        starts = pa.array([window * 10**6 for window in closed], rows.INSTANT)
+        recent = self.table.filter(pc.is_in(self.table["window_start"], starts)).to_pylist()
+        latest = max((row["window_start"] for row in recent), default=None)
+        had_rows = {
+            (row["slice_key"], row["slice_value"])
+            for row in recent
+            if row["window_start"] != latest and row["status"] not in rows.UNJUDGED
+        }
+
+        def calls_for_action(row: dict[str, Any]) -> bool:
+            if row["status"] not in rows.UNJUDGED or row["kind"] != Kind.MODEL:
+                return row["status"] in rows.ALARMS
+            stopped = (row["slice_key"], row["slice_value"]) in had_rows and not row["n_rows"]
+            return row["slice_key"] is None or stopped
+
+        found = [row for row in recent if row["window_start"] == latest and calls_for_action(row)]
+        return rows.to_pandas(pa.Table.from_pylist(found, rows.SCHEMA), self.time_zone)
+
+    def result(
+        self, window: Moment | None = None, slice_key: str | None = None, slice_value: Any = None
+    ) -> SWIFTResult:
+        """Return one cell as a result.
+
+        `window` is any time in it. By default it is the slice's latest closed window with rows.
+        """
+        history = self.history
+        where = Slice(slice_key, spell(slice_value))
+        with_rows = history.windows_with_rows.get(where, [])
+        if window is not None:
+            start = history.calendar.start(history.calendar.instant(window))
+        else:
+            start = max(with_rows, key=lambda w: (w not in history.open_windows, w), default=0)
+        if start not in with_rows:
+            raise UnknownKeyError(
+                f"The report has no rows for {where} in {window or 'any window'}."
+            )
+        baseline = baseline_of(self._judge, history, start, where, self._n_baseline)
+        current = history.cells[Cell(start, where)]
+        comparison = self._judge.compare(baseline.summary, current, where, baseline.history)
+        return SWIFTResult(self._judge, comparison, baseline.name)
+
+    def explain(
+        self,
+        feature: str,
+        window: Moment | None = None,
+        slice_key: str | None = None,
+        slice_value: Any = None,
+    ) -> Explanation:
+        """Return why a feature moved in one cell, which is chosen as for `result`."""
+        return self.result(window, slice_key, slice_value).explain(feature)
+
+    def _columns(self) -> list[str]:
+        return self.table.column_names

@@ -1,0 +1,75 @@
+"""The settings of a monitor, validated alike for the API, the config file and a stored monitor."""
+
+from __future__ import annotations
+
+import typing
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from swift_spark.errors import ConfigError, did_you_mean
+from swift_spark.lookup import Label
+
+
+class Strict(BaseModel):
+    """A group of settings in which an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, values: Any, where: str = "the settings") -> Self:
+        """Validate `values`, and report every mistake at once."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            mistakes = dict.fromkeys(cls._describe(each) for each in error.errors())
+            listed = "".join(f"\n  - {mistake}" for mistake in list(mistakes)[:20])
+            raise ConfigError(f"Mend {where}:{listed}") from None
+
+    @classmethod
+    def _describe(cls, error: Mapping[str, Any]) -> str:
+        # Pydantic adds the member of a union, such as "literal['a']", to the path.
+        key = ".".join(str(step) for step in error["loc"] if "[" not in str(step))
+        if error["type"] == "extra_forbidden":
+            group: Any = cls
+            for step in error["loc"][:-1]:
+                kind = group.model_fields[step].annotation
+                group = next(k for k in (kind, *typing.get_args(kind)) if hasattr(k, "parse"))
+            known = list(group.model_fields)
+            hint = did_you_mean(str(error["loc"][-1]), known) or f" (known: {', '.join(known)})"
+            return f"unknown key {key!r}{hint}"
+        if error["type"] == "missing":
+            return f"{key} is required"
+        if error["type"] == "value_error":
+            return f"{key}: {error['ctx']['error']}".removeprefix(": ")
+        problem = "should hold keys and values" if error["type"] == "model_type" else error["msg"]
+        return f"{key} {problem.removeprefix('Input ')}, but is {error['input']!r:.80}".strip()
+
+
+class VerdictSettings(Strict):
+    """What turns counts into verdicts. These can change at any time after the fit."""
+
+    order: int = Field(default=1, ge=1, le=2)
+    alpha: float = Field(default=0.05, gt=0, lt=1)
+    correction: Literal["benjamini-hochberg", "bonferroni"] = "benjamini-hochberg"
+    n_permutations: int = Field(default=1000, ge=1, le=10**7)
+    min_effect: float = Field(default=0.05, ge=0)
+    min_rows: int = Field(default=30, ge=1)
+    random_state: int = Field(default=42, ge=0, lt=2**63)
+
+    @field_validator("correction", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: Any) -> Any:
+        return value.lower() if isinstance(value, str) else value
+
+
+class Settings(VerdictSettings):
+    """Every parameter of `SWIFTMonitor` but the model."""
+
+    n_synthetic: int = Field(default=100, ge=1)
+    max_fit_rows: int = Field(default=100_000, ge=1)
+    features_col: str | None = None
+    feature_names: list[str] | None = None
+    categories: dict[str, list[Label]] | None = None
+    missing: float | None = Field(default=None, allow_inf_nan=True)

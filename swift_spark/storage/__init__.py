@@ -1,0 +1,1 @@
+"""What outlives a run: the monitor file, the count and result tables, and MLflow runs."""

@@ -1,0 +1,1 @@
+"""Drift over time: windows, slices, baselines and the status of each column."""
