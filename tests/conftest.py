@@ -2,6 +2,7 @@
 
 import os
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -57,3 +58,12 @@ def spark(request, tmp_path_factory):
     session = builder.config(map=settings).getOrCreate()
     yield session
     session.stop()
+
+
+@pytest.fixture(scope="session")
+def flights():
+    """The worked example: all rows, the model, and the rows that it was trained on."""
+    from examples import flights
+
+    rows = flights.load()
+    return SimpleNamespace(rows=rows, model=flights.train(rows), reference=rows[rows.month <= 3])
