@@ -149,8 +149,6 @@ class Forest:
         children = np.concatenate([tree.left[is_split], tree.right[is_split]])
         if ((children < 1) | (children >= size)).any() or (np.bincount(children) > 1).any():
             return "is not a tree"
-        if len(children) and not is_split[0]:
-            return "has splits that its root does not lead to"
         if not (np.abs(tree.value[~is_split]) < 1e100).all():
             return "has a leaf whose value is not a usable number"
         if not ((tree.cover >= 0) & (tree.cover < 1e100)).all():

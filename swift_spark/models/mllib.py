@@ -18,7 +18,7 @@ from swift_spark.arrays import Floats
 from swift_spark.errors import ModelError, SetupError
 from swift_spark.models.cuts import above
 from swift_spark.models.forest import LEAF, Feature, Forest, Tree
-from swift_spark.models.reading import Hints, Reading, class_names, codes_of, first_line
+from swift_spark.models.reading import Hints, Reading, class_names, codes_of, first_line, parsing
 from swift_spark.models.second_opinion import explain_with_shap
 from swift_spark.models.stages import Stage
 
@@ -70,6 +70,7 @@ def read_stage(stage: Stage) -> Reading:
     def loaded() -> Any:
         return stage.live or _load(stage)
 
+    @parsing("MLlib model")
     def predict(rows: Floats) -> Floats:
         from pyspark.ml.linalg import DenseVector
 
@@ -128,6 +129,8 @@ def _trees(
         raise ValueError("the nodes are not numbered in sequence")
     left, arity = np.asarray(nodes.field("leftChild")), np.asarray(split.field("numCategories"))
     feature = np.where(left == LEAF, LEAF, split.field("featureIndex"))
+    if (feature[left != LEAF] < 0).any():
+        raise ValueError("a split has no feature")
     lists = split.field("leftCategoriesOrThreshold")
     starts, numbers = np.asarray(lists.offsets), np.append(lists.values, np.nan)
 

@@ -29,7 +29,7 @@ def split_off_model(stages: list[Stage]) -> tuple[list[Stage], Stage]:
 def read_stages(before: list[Stage], model: Stage, hints: Hints) -> Reading:
     """Read a model of one of the `KINDS`, as fed by the stages before it."""
     reading = _read_model(model, hints)
-    forest, vector = reading.forest, model.params["featuresCol"]
+    forest, vector = reading.forest, str(model.params["featuresCol"])
     columns = model.params.get("features_cols") or [vector]
     sources = [source for column in columns for source in _trace(column, before, model)]
     takes_vector = sources == [(vector, None)]

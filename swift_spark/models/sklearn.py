@@ -181,6 +181,4 @@ def _decode(feature: Feature, codes: Floats) -> Any:
     if feature.codes is None:
         return codes
     labels = {feature.null_code: None} | {code: label for label, code in feature.codes.items()}
-    is_text = any(isinstance(label, str) for label in feature.codes)
-    column = [labels.get(code, np.nan) for code in codes.tolist()]
-    return pd.Series(column, dtype=object if is_text else np.float64)
+    return pd.Series([labels.get(code, np.nan) for code in codes.tolist()], dtype=object)

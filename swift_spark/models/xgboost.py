@@ -141,6 +141,8 @@ def _tree(fields: dict[str, Any], output: int, weight: float) -> Tree:
 
     # JSON holds the shortest decimals that give back the float32, not the numbers themselves.
     left, conditions = column("left_children"), column("split_conditions", np.float32)
+    if (column("split_indices")[left != LEAF] < 0).any():
+        raise ValueError("a split has no feature")
     codes, keys = column("categories"), ("nodes", "segments", "sizes")
     sets = zip(*(column(f"categories_{key}").tolist() for key in keys), strict=True)
     return Tree(

@@ -30,7 +30,7 @@ def load(
     n_features = str(len(forest.features))
     fields, _, weights = zip(*stored, strict=True)
     pairs = enumerate(zip(forest.trees, fields, strict=True))
-    booster = {
+    booster: dict[str, Any] = {
         "name": "gbtree",
         "model": {
             "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(len(stored))},

@@ -19,6 +19,16 @@ from swift_spark.shapley import Explainer
 _TABLES = TemporaryDirectory()
 
 
+class Trap:
+    """Creates a file when it is unpickled."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (self.path, "w")
+
+
 def read(model, **hints):
     return read_model(model, Hints(**hints))
 

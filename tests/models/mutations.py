@@ -58,7 +58,7 @@ def mutate_parquet(content, rng):
     schema = pa.schema([(field.name, field.type) for field in table.schema])
     try:
         pq.write_table(pa.Table.from_pylist(rows, schema), sink)
-    except pa.ArrowException:  # A null where the schema allows none.
+    except (pa.ArrowException, TypeError):  # A null where the schema allows none.
         return mutate_bytes(content, rng)
     return sink.getvalue().to_pybytes()
 
