@@ -14,6 +14,8 @@ from swift_spark.shapley import Explainer
 _PROBE_ROWS = 256
 # Libraries compute SHAP about a hundred times slower than we do, so they get fewer rows.
 _SHAP_BUDGET = 2_000_000
+# Their rounding error about doubles with each feature on a path, and past this it would show.
+_WIDEST_PATH = 16
 
 
 def prove(reading: Reading, explainer: Explainer, sample: Ints, seed: int) -> None:
@@ -38,7 +40,7 @@ def prove(reading: Reading, explainer: Explainer, sample: Ints, seed: int) -> No
     theirs = reading.predict(rows)
     allowed = reading.tolerance * max(np.abs(theirs).max(), np.abs(shap).sum(axis=2).max())
     _compare("raw output", shap.sum(axis=2) + explainer.expected, theirs, allowed)
-    if reading.explain is not None:
+    if reading.explain is not None and explainer.widths.max() <= _WIDEST_PATH:
         few = int(np.clip(_SHAP_BUDGET // max(explainer.costs.sum(), 1), 2, 32))
         _compare("SHAP values", shap[:few], reading.explain(rows[:few]), allowed)
 

@@ -16,6 +16,8 @@ class Explainer:
     ----------
     expected
         The raw output that a row's SHAP values add to, for each model output.
+    widths
+        For each tree, the most distinct features on one path.
     costs
         For each tree, the work that one row takes, in splits times quadrature points.
     """
@@ -24,10 +26,11 @@ class Explainer:
         from swift_spark.kernels.treeshap import measure
 
         self.forest = forest
-        self.depths, widths, means = measure(forest.splits, forest.roots, len(forest.partitions))
+        n_features = len(forest.partitions)
+        self.depths, self.widths, means = measure(forest.splits, forest.roots, n_features)
         limits.DEPTH.check(self.depths.max(), "A tree of the model")
         self.expected = forest.base + np.bincount(forest.outputs, means, len(forest.base))
-        self._n_points = np.maximum((widths + 1) // 2, 1)
+        self._n_points = np.maximum((self.widths + 1) // 2, 1)
         self.costs = np.diff(forest.roots, append=len(forest.splits.feature)) // 2 * self._n_points
 
         most = self._n_points.max()
