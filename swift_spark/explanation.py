@@ -184,3 +184,18 @@ def _sentence(lead: Part, parts: Sequence[Part], shift: float, scale: str) -> st
 def format_effect(effect: float) -> str:
     size = abs(effect)
     return f"{size:,.0f}" if size >= 10 else np.format_float_positional(size, 2, False, False, "-")
+
+
+def format_shares(before: float, after: float) -> tuple[str, str]:
+    """Return two shares with the decimals that tell them from each other, from 0 and from 1.
+
+    >>> format_shares(0.08, 0.19), format_shares(0.002, 0.9996)
+    (('8%', '19%'), ('0.2%', '99.96%'))
+    """
+
+    def written(share: float, least: int) -> str:
+        texts = (f"{share:.{decimals}%}" for decimals in range(least, 5))
+        return next((t for t in texts if float(t[:-1]) % 100), f"{share:.0%}")
+
+    least = next((n for n in range(4) if f"{before:.{n}%}" != f"{after:.{n}%}"), 0)
+    return written(before, least), written(after, least)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -25,6 +26,10 @@ from swift_spark.verdict import Comparison, Judge
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
+    from rich.console import RenderableType
+
+    from swift_spark.reporting.digest import Digest
+    from swift_spark.reporting.grid import Grid
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,14 @@ class Findings(ABC):
     @abstractmethod
     def _columns(self) -> list[str]: ...
 
+    @abstractmethod
+    def _digest(self) -> Digest: ...
+
+    @property
+    def verdict(self) -> str:
+        """The outcome in one line: of a report, that of its latest closed window."""
+        return self._digest().verdict
+
     def _rows(self, model_rows: bool) -> pa.Table:
         table = self.table.select(self._columns())
         if model_rows:
@@ -80,7 +93,25 @@ class Findings(ABC):
 
     def to_json(self) -> str:
         """Return all rows as a JSON list of objects, with null for what does not apply."""
-        return json.dumps(self._rows(True).to_pylist(), default=lambda time: time.isoformat())
+        records = [
+            {key: None if _is_unbounded(value) else value for key, value in record.items()}
+            for record in self._rows(True).to_pylist()
+        ]
+        return json.dumps(records, default=lambda time: time.isoformat(), allow_nan=False)
+
+    def __rich__(self) -> RenderableType:
+        from swift_spark.reporting import terminal
+
+        return terminal.render(self._digest())
+
+    def __repr__(self) -> str:
+        from swift_spark.reporting import terminal
+
+        return terminal.as_text(self._digest())
+
+
+def _is_unbounded(value: Any) -> bool:
+    return isinstance(value, float) and not math.isfinite(value)
 
 
 class SWIFTResult(Findings):
@@ -149,6 +180,11 @@ class SWIFTResult(Findings):
     def _columns(self) -> list[str]:
         return self.table.column_names[self.table.column_names.index("kind") :]
 
+    def _digest(self) -> Digest:
+        from swift_spark.reporting import digest
+
+        return digest.of_result(self.fit, self.table, self.comparison.baseline)
+
 
 class DriftReport(Findings):
     """The verdicts of `SWIFTMonitor.track`, for each window and slice."""
@@ -173,6 +209,9 @@ class DriftReport(Findings):
 
         Those are drift, a whole table without enough rows, and a slice that has just lost its rows.
         """
+        return rows.to_pandas(pa.Table.from_pylist(self._alarms(), rows.SCHEMA), self.time_zone)
+
+    def _alarms(self) -> list[dict[str, Any]]:
         closed = [w for w in self.history.windows if w not in self.history.open_windows][-2:]
         starts = pa.array([window * 10**6 for window in closed], rows.INSTANT)
         recent = self.table.filter(pc.is_in(self.table["window_start"], starts)).to_pylist()
@@ -189,8 +228,7 @@ class DriftReport(Findings):
             stopped = (row["slice_key"], row["slice_value"]) in had_rows and not row["n_rows"]
             return row["slice_key"] is None or stopped
 
-        found = [row for row in recent if row["window_start"] == latest and calls_for_action(row)]
-        return rows.to_pandas(pa.Table.from_pylist(found, rows.SCHEMA), self.time_zone)
+        return [row for row in recent if row["window_start"] == latest and calls_for_action(row)]
 
     def result(
         self, window: Moment | None = None, slice_key: str | None = None, slice_value: Any = None
@@ -227,3 +265,13 @@ class DriftReport(Findings):
 
     def _columns(self) -> list[str]:
         return self.table.column_names
+
+    def _grid(self, slice_key: str | None = None, slice_value: Any = None) -> Grid:
+        from swift_spark.reporting.grid import Grid
+
+        return Grid(self.fit, self.history, self.table, Slice(slice_key, spell(slice_value)))
+
+    def _digest(self) -> Digest:
+        from swift_spark.reporting import digest
+
+        return digest.of_report(self._grid(), self.table, self.latest_window, self._alarms())

@@ -1,0 +1,1 @@
+"""Findings as people read them: in a terminal, in a notebook, as plots and as a page."""

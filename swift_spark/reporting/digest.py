@@ -1,0 +1,242 @@
+"""What a result or a report has to say. The terminal, the notebook and the page all show this."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from swift_spark.explanation import format_shares
+from swift_spark.fitted import Fit
+from swift_spark.reporting.grid import NET_SHIFT_LABEL, Grid, starts
+from swift_spark.reporting.words import counted, listed, window_label, window_name
+from swift_spark.rows import ALARMS, UNJUDGED, Kind, Status
+from swift_spark.summary import WHOLE, Slice, Summary
+from swift_spark.tracking.history import History
+
+Row = dict[str, Any]
+Tone = Literal["drift", "calm", "unknown"]
+
+RECENT_WINDOWS = 8
+_NOTABLE_SHARE = 0.05
+_BASELINES = {"previous": "previous window"}
+
+
+class Line(NamedTuple):
+    """One window or one slice, in brief."""
+
+    label: str
+    n_rows: int
+    tone: Tone
+    finding: str
+    slices_in_alarm: int = 0
+
+
+@dataclass(frozen=True)
+class Digest:
+    """The verdict, and what lies behind it.
+
+    Attributes
+    ----------
+    rows
+        The judged rows of the whole table: alarms first, then by score, and last the net shift.
+        Each gains a `label`, a `tone`, a `reason` if it is in alarm, and in a report its `since`.
+    slices
+        The rows of each slice that calls for action, likewise, under its line.
+    """
+
+    tone: Tone
+    verdict: str
+    context: str
+    rows: list[Row]
+    notes: list[str]
+    recent: list[Line] = field(default_factory=list)
+    slices: dict[Line, list[Row]] = field(default_factory=dict)
+
+    @property
+    def alarms(self) -> list[Row]:
+        """The rows of the whole table that are in alarm."""
+        return [row for row in self.rows if row["tone"] == "drift"]
+
+    def top(self, most: int) -> list[Row]:
+        """Return the leading features, and whatever else is judged beside the features."""
+        features = [row for row in self.rows if row["kind"] == Kind.FEATURE]
+        return features[:most] + self.rows[len(features) :]
+
+    def rest(self, most: int) -> str:
+        """Count the features that `top` leaves out."""
+        left = [row["tone"] for row in self.rows if row["kind"] == Kind.FEATURE][most:]
+        drifted = f"{left.count('drift'):,}" if "drift" in left else "none"
+        return f"{counted(len(left), 'more feature')}, {drifted} in drift" if left else ""
+
+
+def of_result(fit: Fit, table: pa.Table, baseline: Summary) -> Digest:
+    """Digest the rows of one test."""
+    rows = _ranked(table.to_pylist())
+    tone, verdict = _verdict(fit, rows, "")
+    return Digest(tone, verdict, _context(rows[-1]), rows, _share_notes(fit, rows, baseline))
+
+
+def of_report(grid: Grid, table: pa.Table, latest: int | None, alarms: Sequence[Row]) -> Digest:
+    """Digest a report, given its latest closed window and the rows there that call for action."""
+    fit, history, calendar = grid.fit, grid.history, grid.history.calendar
+    recent, notes = _recent(grid, table), _gap_notes(grid)
+    is_latest = pc.and_(pa.array(starts(table) == latest), table["slice_key"].is_null())
+    rows = _ranked(table.filter(is_latest).to_pylist())
+    if latest is None or not rows:
+        verdict = f"No verdict: the report has no closed {calendar.granularity} yet."
+        return Digest("unknown", verdict, _span(history), [], notes, recent)
+
+    for row in rows:
+        if row["tone"] == "drift":
+            began = grid.alarm_began(grid.windows.index(latest), column_of(fit, row))
+            row["since"] = window_label(calendar, began)
+    slices = _slices(alarms)
+    tone, verdict = _verdict(fit, rows, f" in {window_name(calendar, latest)}", list(slices))
+    context = f"{_context(rows[-1])} {_span(history)}".strip()
+    rows = [row for row in rows if row["status"] not in UNJUDGED]
+    notes = _share_notes(fit, rows, fit.reference[WHOLE]) + notes
+    return Digest(tone, verdict, context, rows, notes, recent, slices)
+
+
+def column_of(fit: Fit, row: Row) -> int:
+    """Return a row's position among the verdicts of its cell."""
+    is_model = row["kind"] == Kind.MODEL
+    return len(fit.layout.names) if is_model else fit.layout.position(row["feature_name"])
+
+
+def _ranked(rows: list[Row]) -> list[Row]:
+    for row in rows:
+        row["label"] = NET_SHIFT_LABEL if row["kind"] == Kind.MODEL else row["feature_name"]
+        row["tone"] = "unknown" if row["status"] in UNJUDGED else "calm"
+        if row["status"] in ALARMS:
+            # Beside an equally faulty window, an open alarm has no shift to explain.
+            still = f"{row['label']} still differs from the reference"
+            row |= {"tone": "drift", "reason": row["explanation"] or still}
+    kinds = list(Kind)
+    return sorted(
+        rows, key=lambda r: (kinds.index(r["kind"]), r["tone"] != "drift", -(r["swift_score"] or 0))
+    )
+
+
+def _verdict(
+    fit: Fit, rows: Sequence[Row], when: str, slices: Sequence[Line] = ()
+) -> tuple[Tone, str]:
+    kinds = [row["kind"] for row in rows if row["tone"] == "drift"]
+    features, tones = counted(fit.n_features, "feature"), [line.tone for line in slices]
+    found = {
+        f"{kinds.count(Kind.FEATURE):,} of {features}": Kind.FEATURE in kinds,
+        "prediction": Kind.PREDICTION in kinds,
+        NET_SHIFT_LABEL: Kind.MODEL in kinds,
+        counted(tones.count("drift"), "slice"): "drift" in tones,
+    }
+    if drifted := [subject for subject, has_drifted in found.items() if has_drifted]:
+        return "drift", f"Drift{when}: {listed(drifted, 4)}."
+    if rows[-1]["status"] == Status.NO_DATA:
+        return "unknown", f"No data{when}: nothing was judged."
+    if rows[-1]["status"] == Status.TOO_FEW_ROWS:
+        return "unknown", f"Too few rows{when}: {rows[-1]['n_rows']:,} cannot rule out drift."
+    if slices:
+        return (
+            "unknown",
+            f"Missing data{when}: the rows of {counted(len(slices), 'slice')} stopped.",
+        )
+    return "calm", f"No drift{when}: {features} checked."
+
+
+def _context(row: Row) -> str:
+    if (name := row["compared_with"]) is None:
+        return ""
+    baseline = f"{name} windows" if name.startswith("last") else _BASELINES.get(name, name)
+    return f"{counted(row['n_rows'], 'row')} against {row['n_baseline_rows']:,} in the {baseline}."
+
+
+def _span(history: History) -> str:
+    calendar, windows = history.calendar, history.windows
+    if not windows:
+        return ""
+    length, first = counted(len(windows), calendar.granularity), window_label(calendar, windows[0])
+    return f"The report covers {length} from {first} ({calendar.time_zone})."
+
+
+def _share_notes(fit: Fit, rows: Sequence[Row], baseline: Summary) -> list[str]:
+    """Point out values that suggest a broken feed, whether or not they move the model."""
+    layout, usual = fit.layout, baseline.counts / baseline.n_rows
+    found = []
+    for row in (row for row in rows if row["kind"] != Kind.MODEL):
+        column = column_of(fit, row)
+        slots = {
+            "null_share": ("is missing", layout.starts[column]),
+            "out_of_range_share": ("is outside the reference's range", layout.n_buckets + column),
+        }
+        if layout.columns[column].is_categorical:
+            slots["unseen_share"] = ("has an unseen category", layout.starts[column + 1] - 1)
+        for name, (what, slot) in slots.items():
+            if (rise := row[name] - usual[slot]) >= _NOTABLE_SHARE:
+                before, after = format_shares(usual[slot], row[name])
+                found.append((rise, f"{row['label']} {what} in {after} of rows, up from {before}."))
+    notes = [note for _, note in sorted(found, key=lambda each: -each[0])]
+    return (
+        notes if len(notes) <= 6 else [*notes[:5], f"{len(notes) - 5:,} more shares rose likewise."]
+    )
+
+
+def _gap_notes(grid: Grid) -> list[str]:
+    history, notes = grid.history, []
+    for status in UNJUDGED:
+        gaps = np.array(grid.windows)[grid.has(status)[:, -1]].tolist()
+        if closed := [window for window in gaps if window not in history.open_windows]:
+            labels = listed([window_label(history.calendar, window) for window in closed[::-1]])
+            length = counted(len(closed), history.calendar.granularity)
+            notes.append(f"{length} had {status} and got no verdict: {labels}.")
+    if history.null_times:
+        notes.append(f"{counted(history.null_times, 'row')} had no time, and lie in no window.")
+    return notes
+
+
+def _recent(grid: Grid, table: pa.Table) -> list[Line]:
+    history, first = grid.history, max(len(grid.windows) - RECENT_WINDOWS, 0)
+    cells = table.select(["window_start", "slice_key", "slice_value", "status"])
+    cells = cells.filter(np.isin(starts(cells), grid.windows[first:]))
+    cells = cells.filter(pc.field("status").isin(ALARMS) & pc.field("slice_key").is_valid())
+    alarmed = starts(cells.group_by(["window_start", "slice_key", "slice_value"]).aggregate([]))
+
+    def line(position: int, window: int) -> Line:
+        label = window_label(history.calendar, window) + " (open)" * (
+            window in history.open_windows
+        )
+        by_score = np.argsort(-grid.score[position, :-1], kind="stable").tolist()
+        names = [
+            grid.names[column] for column in [*by_score, -1] if grid.in_alarm[position, column]
+        ]
+        n_rows, n_slices = int(grid.n_rows[position]), int((alarmed == window).sum())
+        if not grid.is_judged[position]:
+            return Line(label, n_rows, "unknown", grid.status(position), n_slices)
+        if names:
+            return Line(label, n_rows, "drift", f"drift: {listed(names)}", n_slices)
+        return Line(label, n_rows, "calm", "no drift", n_slices)
+
+    return [line(*each) for each in enumerate(grid.windows[first:], first)]
+
+
+def _slices(alarms: Sequence[Row]) -> dict[Line, list[Row]]:
+    by_slice = defaultdict(list)
+    for row in alarms:
+        by_slice[Slice(row["slice_key"], row["slice_value"])].append(row)
+    by_slice.pop(WHOLE, None)
+    found = {}
+    for where, rows in by_slice.items():
+        rows = [row for row in _ranked(rows) if row["tone"] == "drift"]
+        if rows:
+            finding = f"drift: {listed([row['label'] for row in rows])}"
+            found[Line(str(where), rows[0]["n_rows"], "drift", finding)] = rows
+        else:
+            found[Line(str(where), 0, "unknown", "no data: its rows stopped")] = rows
+    # A slice without rows has no score, and must not be cut from a long list.
+    worst = {line: rows[0]["swift_score"] if rows else np.inf for line, rows in found.items()}
+    return dict(sorted(found.items(), key=lambda each: -worst[each[0]]))

@@ -1,0 +1,76 @@
+"""One slice of a report as arrays, with a row per window and a column per verdict."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from swift_spark.arrays import Ints
+from swift_spark.errors import UnknownKeyError
+from swift_spark.fitted import Fit
+from swift_spark.rows import ALARMS, UNJUDGED, Kind, Status
+from swift_spark.summary import WHOLE, Slice
+from swift_spark.tracking.history import History
+
+NET_SHIFT_LABEL = "net shift"
+_STATUSES = [status.value for status in Status]
+
+
+def starts(table: pa.Table) -> Ints:
+    """Return the window of each row, in seconds since 1970."""
+    return table["window_start"].cast(pa.int64()).to_numpy() // 10**6
+
+
+class Grid:
+    """The columns are the features, any prediction column, and last the net shift.
+
+    A window of which the table has no rows, such as one before a slice began, has no data.
+    """
+
+    def __init__(self, fit: Fit, history: History, table: pa.Table, where: Slice = WHOLE) -> None:
+        self.fit, self.history, self.where = fit, history, where
+        self.names = [*fit.layout.names, NET_SHIFT_LABEL]
+        self.windows = history.windows
+        key, value = (
+            pc.field(column).is_null() if wanted is None else pc.field(column) == wanted
+            for column, wanted in zip(("slice_key", "slice_value"), where, strict=True)
+        )
+        rows = table.filter(key & value)
+        if where != WHOLE and not len(rows):
+            known = ", ".join(history.slice_by) or "nothing"
+            raise UnknownKeyError(f"The report has no slice {where}. It is sliced by {known}.")
+        rows = rows.filter(np.isin(starts(rows), self.windows))
+        named = pc.index_in(rows["feature_name"], pa.array(fit.layout.names)).fill_null(-1)
+        columns = pc.if_else(pc.equal(rows["kind"], Kind.MODEL.value), -1, named).to_numpy()
+        at = np.searchsorted(self.windows, starts(rows)), columns
+
+        def spread(values: pa.ChunkedArray, absent: float) -> NDArray[Any]:
+            found = np.full((len(self.windows), len(self.names)), absent)
+            found[at] = values.to_numpy()
+            return found
+
+        self.score, self.threshold, self.shift = (
+            spread(rows[name], np.nan) for name in ("swift_score", "threshold", "shift")
+        )
+        self.n_rows = spread(rows["n_rows"], 0)[:, -1]
+        codes = pc.index_in(rows["status"], pa.array(_STATUSES))
+        self._codes = spread(codes, _STATUSES.index(Status.NO_DATA))
+        self.in_alarm, self.is_judged = self.has(*ALARMS), ~self.has(*UNJUDGED)[:, -1]
+
+    def has(self, *statuses: str) -> NDArray[np.bool_]:
+        """Return where the status is one of these."""
+        return np.isin(self._codes, [_STATUSES.index(status) for status in statuses])
+
+    def status(self, position: int) -> str:
+        """Return the status of one window's net shift, which tells whether it was judged."""
+        return _STATUSES[self._codes[position, -1]]
+
+    def alarm_began(self, position: int, column: int) -> int:
+        """Return the first window of an alarm. A window that was not judged does not end one."""
+        in_alarm = self.in_alarm[: position + 1, column]
+        after = np.flatnonzero(self.is_judged[: position + 1] & ~in_alarm).max(initial=0)
+        return self.windows[after + in_alarm[after:].argmax()]
