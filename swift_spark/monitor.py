@@ -190,6 +190,28 @@ class SWIFTMonitor(BaseEstimator):
             )
         return DriftReport(judge, history, n_baseline, evaluate(judge, history, n_baseline))
 
+    def plot_buckets(
+        self, feature: str, X: Any = None, X_compare: Any = None, **options: Any
+    ) -> tuple[Any, Any]:
+        """Plot a feature's levels and shares of rows: of the reference, or as `test` pairs them.
+
+        Returns figure and axes. The options are those of `SWIFTResult.plot_buckets`.
+        """
+        from swift_spark.reporting.bucket_plot import plot_buckets
+
+        fit = self._fitted()
+        fit.layout.position(feature)  # A wrong name fails before any scan.
+        if X is None and X_compare is None:
+            return plot_buckets(fit, feature, {"reference": fit.reference[WHOLE]}, **options)
+        tables = (X_compare,) if X is None else (X, X_compare)
+        return self.test(*tables).plot_buckets(feature, **options)
+
+    def plot_swift_scores(
+        self, result: SWIFTResult, other: SWIFTResult | None = None, **options: Any
+    ) -> tuple[Any, Any]:
+        """Plot a result's scores and thresholds, as `SWIFTResult.plot_swift_scores` does."""
+        return result.plot_swift_scores(other, **options)
+
     def save(self, path: Location) -> None:
         """Write the monitor as JSON, atomically. Loading it needs no model library."""
         monitor_file.save(path, self._fitted(), self._settings())

@@ -14,17 +14,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from swift_spark import rows
+from swift_spark.calibration import AGAINST_REFERENCE
 from swift_spark.errors import SetupError, UnknownKeyError
 from swift_spark.explanation import Explanation, explain
+from swift_spark.files import Location, write_bytes
 from swift_spark.fitted import Fit
 from swift_spark.frames.counting import spell
 from swift_spark.periods import Moment
+from swift_spark.reporting.words import baseline_name, window_label
 from swift_spark.rows import Kind, Outcome, Status
-from swift_spark.summary import Cell, Slice
+from swift_spark.summary import WHOLE, Cell, Slice, Summary
 from swift_spark.tracking.history import History, baseline_of
 from swift_spark.verdict import Comparison, Judge
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from matplotlib.figure import Figure
     from pyspark.sql import DataFrame, SparkSession
     from rich.console import RenderableType
 
@@ -65,6 +71,9 @@ class Findings(ABC):
     @abstractmethod
     def _digest(self) -> Digest: ...
 
+    @abstractmethod
+    def _page(self) -> str: ...
+
     @property
     def verdict(self) -> str:
         """The outcome in one line: of a report, that of its latest closed window."""
@@ -99,6 +108,18 @@ class Findings(ABC):
         ]
         return json.dumps(records, default=lambda time: time.isoformat(), allow_nan=False)
 
+    def to_html(self, path: Location | None = None) -> str:
+        """Return one page that needs no other file and no network, and write it to any `path`."""
+        text = self._page()
+        if path is not None:
+            write_bytes(path, text.encode())
+        return text
+
+    def _repr_html_(self) -> str:
+        from swift_spark.reporting import page
+
+        return page.fragment(self._digest())
+
     def __rich__(self) -> RenderableType:
         from swift_spark.reporting import terminal
 
@@ -128,7 +149,11 @@ class SWIFTResult(Findings):
     """
 
     def __init__(self, judge: Judge, comparison: Comparison, compared_with: str) -> None:
-        self.fit, self.comparison = judge.fit, comparison
+        self.fit, self.comparison, self._judge = judge.fit, comparison, judge
+        self._samples = {
+            baseline_name(compared_with): comparison.baseline,
+            "current": comparison.current,
+        }
         self.n_rows = comparison.current.n_rows
         # A few rows can show drift, but cannot show that there is none.
         calm = Status.OK if self.n_rows >= judge.settings.min_rows else Status.TOO_FEW_ROWS
@@ -177,6 +202,27 @@ class SWIFTResult(Findings):
         found, column = self.comparison, self.fit.layout.position(feature)
         return explain(self.fit, found.baseline, found.current, column, found.output[column])
 
+    def plot_buckets(self, feature: str, **options: Any) -> tuple[Figure, Any]:
+        """Plot a feature's levels, and both samples' shares of rows. Returns figure and axes.
+
+        The options are `by` ("auto", "value" or "bucket"), `class_name`, `title` and `figsize`.
+        """
+        from swift_spark.reporting.bucket_plot import plot_buckets
+
+        return plot_buckets(self.fit, feature, self._samples, **options)
+
+    def plot_swift_scores(
+        self, other: SWIFTResult | None = None, **options: Any
+    ) -> tuple[Figure, Any]:
+        """Plot the scores and thresholds, beside those of any `other`. Returns figure and axes.
+
+        The options are `labels` for two results, `top`, `title` and `figsize`.
+        """
+        from swift_spark.reporting.score_plot import plot_swift_scores
+
+        tables = [self.table] if other is None else [self.table, other.table]
+        return plot_swift_scores(self.fit.scale, tables, **options)
+
     def _columns(self) -> list[str]:
         return self.table.column_names[self.table.column_names.index("kind") :]
 
@@ -184,6 +230,11 @@ class SWIFTResult(Findings):
         from swift_spark.reporting import digest
 
         return digest.of_result(self.fit, self.table, self.comparison.baseline)
+
+    def _page(self) -> str:
+        from swift_spark.reporting import page
+
+        return page.page(self._digest(), self._judge, lambda _: self._samples)
 
 
 class DriftReport(Findings):
@@ -263,15 +314,57 @@ class DriftReport(Findings):
         """Return why a feature moved in one cell, which is chosen as for `result`."""
         return self.result(window, slice_key, slice_value).explain(feature)
 
+    def plot_timeline(
+        self, feature: str, slice_key: str | None = None, slice_value: Any = None, **options: Any
+    ) -> tuple[Figure, Any]:
+        """Plot a feature's score, threshold and shift in each window. Returns figure and axes.
+
+        `feature` may be "net_shift". The options are `title` and `figsize`.
+        """
+        from swift_spark.reporting.history_plots import plot_timeline
+
+        return plot_timeline(self._grid(Slice(slice_key, spell(slice_value))), feature, **options)
+
+    def plot_heatmap(
+        self,
+        features: Sequence[str] | None = None,
+        slice_key: str | None = None,
+        slice_value: Any = None,
+        **options: Any,
+    ) -> tuple[Figure, Any]:
+        """Plot the verdict on each feature in each window. Returns figure and axes.
+
+        The options are `top`, which applies when no `features` are named, `title` and `figsize`.
+        """
+        from swift_spark.reporting.history_plots import plot_heatmap
+
+        return plot_heatmap(self._grid(Slice(slice_key, spell(slice_value))), features, **options)
+
     def _columns(self) -> list[str]:
         return self.table.column_names
 
-    def _grid(self, slice_key: str | None = None, slice_value: Any = None) -> Grid:
+    def _grid(self, where: Slice) -> Grid:
         from swift_spark.reporting.grid import Grid
 
-        return Grid(self.fit, self.history, self.table, Slice(slice_key, spell(slice_value)))
+        return Grid(self.fit, self.history, self.table, where)
 
     def _digest(self) -> Digest:
         from swift_spark.reporting import digest
 
-        return digest.of_report(self._grid(), self.table, self.latest_window, self._alarms())
+        return digest.of_report(self._grid(WHOLE), self.table, self.latest_window, self._alarms())
+
+    def _page(self) -> str:
+        from swift_spark.reporting import page
+
+        return page.page(self._digest(), self._judge, self._samples, self._grid)
+
+    def _samples(self, row: dict[str, Any]) -> dict[str, Summary]:
+        window = int(row["window_start"].timestamp())
+        where = Slice(row["slice_key"], row["slice_value"])
+        # An alarm that the windows before do not show is one that the reference keeps open.
+        n_baseline = self._n_baseline if row["is_drifted"] else AGAINST_REFERENCE
+        baseline = baseline_of(self._judge, self.history, window, where, n_baseline)
+        return {
+            baseline_name(baseline.name): baseline.summary,
+            window_label(self.history.calendar, window): self.history.cells[Cell(window, where)],
+        }

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from swift_spark.explanation import format_shares
 from swift_spark.fitted import Fit
 from swift_spark.reporting.grid import NET_SHIFT_LABEL, Grid, starts
-from swift_spark.reporting.words import counted, listed, window_label, window_name
+from swift_spark.reporting.words import baseline_name, counted, listed, window_label, window_name
 from swift_spark.rows import ALARMS, UNJUDGED, Kind, Status
 from swift_spark.summary import WHOLE, Slice, Summary
 from swift_spark.tracking.history import History
@@ -24,7 +24,6 @@ Tone = Literal["drift", "calm", "unknown"]
 
 RECENT_WINDOWS = 8
 _NOTABLE_SHARE = 0.05
-_BASELINES = {"previous": "previous window"}
 
 
 class Line(NamedTuple):
@@ -152,7 +151,7 @@ def _verdict(
 def _context(row: Row) -> str:
     if (name := row["compared_with"]) is None:
         return ""
-    baseline = f"{name} windows" if name.startswith("last") else _BASELINES.get(name, name)
+    baseline = baseline_name(name)
     return f"{counted(row['n_rows'], 'row')} against {row['n_baseline_rows']:,} in the {baseline}."
 
 

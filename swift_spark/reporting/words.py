@@ -48,15 +48,17 @@ def listed(names: Sequence[str], most: int = 3) -> str:
 
 
 def number(value: float | None, sign: str = "") -> str:
-    """Return three significant digits in at most ten characters.
+    """Return up to three significant digits in at most ten characters.
 
-    >>> [number(x) for x in (0.1, 0.000012, 21500.4, 0, None)], number(0.25, "+")
-    (['0.100', '1.2e-05', '21,500', '0', '-'], '+0.250')
+    >>> [number(x) for x in (0.1, 0.00012, 21500.4, 0, None)], number(0.25, "+")
+    (['0.100', '0.00012', '21,500', '0', '-'], '+0.250')
     """
     if value is None or value != value:
         return "-"
-    if not 1e-3 <= abs(value) < 1e7:
+    if not 1e-5 <= abs(value) < 1e7:
         return f"{value:{sign}.1e}" if value else "0"
+    if abs(value) < 1e-3:
+        return f"{value:{sign}.5f}"
     return f"{value:{sign},.0f}" if abs(value) >= 99.95 else f"{value:{sign}#.3g}"
 
 
@@ -75,3 +77,13 @@ def window_label(calendar: Calendar, window: int) -> str:
 def window_name(calendar: Calendar, window: int) -> str:
     """Return a window as a sentence names it, such as "the week of 2013-07-01"."""
     return f"the {calendar.granularity} of {window_label(calendar, window)}"
+
+
+def baseline_name(compared_with: str) -> str:
+    """Return a baseline as a sentence names it.
+
+    >>> [baseline_name(each) for each in ("reference", "previous", "last 4")]
+    ['reference', 'previous window', 'last 4 windows']
+    """
+    unit = {"previous": " window", "last": " windows"}.get(compared_with.split()[0], "")
+    return compared_with + unit

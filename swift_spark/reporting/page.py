@@ -1,0 +1,172 @@
+"""A digest as HTML: one page that needs nothing beside it, or a fragment for a notebook."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from base64 import b64encode
+from collections.abc import Callable
+from functools import cache
+from io import BytesIO
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from swift_spark.explanation import Explanation, explain, format_shares
+from swift_spark.fitted import Fit
+from swift_spark.reporting import words
+from swift_spark.reporting.digest import Digest, Row, column_of
+from swift_spark.reporting.grid import Grid
+from swift_spark.rows import NET_SHIFT, Kind
+from swift_spark.summary import WHOLE, Slice, Summary
+from swift_spark.verdict import Judge
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Samples = Callable[[Row], dict[str, Summary]]
+
+# These bound the page's size and time, whatever the size of the report.
+_MOST_PLOTTED = 6
+_MOST_CARDS = 500
+_MOST_MAPPED = 20
+# In inches. Two plots fill a desktop's row, and one is legible on a phone.
+_HALF, _FULL = 4.5, 9.4
+_PANEL = (_HALF, 3.6)
+
+
+class Card(NamedTuple):
+    """One alarm: its row, the slice that it is in, why it moved, and its plots by description."""
+
+    row: Row
+    where: Slice
+    explanation: Explanation | None
+    plots: dict[str, str]
+
+
+def fragment(digest: Digest) -> str:
+    """Return the digest without plots, styled so that it leaves the page around it alone."""
+    return _templates().get_template("fragment.html").render(digest=digest)
+
+
+def page(
+    digest: Digest, judge: Judge, samples: Samples, grid_of: Callable[[Slice], Grid] | None = None
+) -> str:
+    """Return the whole page.
+
+    `samples` gives the baseline and the rows that a row in alarm judges, by name. A report also
+    gives `grid_of`, for the history of a slice.
+    """
+    fit, grid_of = judge.fit, grid_of and cache(grid_of)
+    # A slice gets a card only for what the whole table does not already show.
+    shown = {row["label"] for row in digest.alarms}
+    local = [row for rows in digest.slices.values() for row in rows if row["label"] not in shown]
+    alarms = [*digest.alarms, *local]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # Browsers draw the text.
+        cards = [
+            _card(fit, row, samples, grid_of, is_plotted=position < _MOST_PLOTTED)
+            for position, row in enumerate(alarms[:_MOST_CARDS])
+        ]
+        history = _heatmaps(grid_of(WHOLE)) if grid_of else []
+    return (
+        _templates()
+        .get_template("page.html")
+        .render(
+            digest=digest,
+            fit=fit,
+            settings=judge.settings,
+            cards=cards,
+            n_without_card=len(alarms) - len(cards),
+            history=history,
+            movers=_movers(fit, digest),
+        )
+    )
+
+
+def _card(
+    fit: Fit,
+    row: Row,
+    samples: Samples,
+    grid_of: Callable[[Slice], Grid] | None,
+    *,
+    is_plotted: bool,
+) -> Card:
+    from swift_spark.reporting import bucket_plot, history_plots
+
+    where, name = Slice(row["slice_key"], row["slice_value"]), row["feature_name"]
+    explanation, figures = None, {}
+    if row["kind"] != Kind.MODEL:
+        pair, class_name = samples(row), row["class_name"]
+        baseline, current = pair.values()
+        output = 0 if class_name is None else fit.classes.index(class_name)
+        explanation = explain(fit, baseline, current, column_of(fit, row), output)
+        if is_plotted:
+            title = "Where the rows lie"
+            figures[title], _ = bucket_plot.plot_buckets(
+                fit, name, pair, class_name=class_name, title=title, figsize=_PANEL
+            )
+    # A feature that is named like the net shift takes that name for itself.
+    if is_plotted and grid_of and (explanation or NET_SHIFT not in fit.layout.names):
+        title = "Since when"
+        figures[title], _ = history_plots.plot_timeline(
+            grid_of(where), name, title=title, figsize=_PANEL
+        )
+    return Card(row, where, explanation, {title: _image(f) for title, f in figures.items()})
+
+
+def _movers(fit: Fit, digest: Digest) -> list[Row]:
+    """Return the largest terms of the net shift. With classes, each row has its own class."""
+    features = [row for row in digest.rows if row["kind"] == Kind.FEATURE and not fit.classes]
+    return sorted(features, key=lambda row: -abs(row["shift"]))[:6]
+
+
+def _heatmaps(grid: Grid) -> list[str]:
+    """Return the heat map for a wide screen and for a narrow one."""
+    from swift_spark.reporting.history_plots import plot_heatmap
+
+    height = 1.4 + 0.2 * min(len(grid.names), _MOST_MAPPED + 1)
+    sizes = [(_FULL, height), (_HALF, height + 0.4)] if grid.windows else []
+    return [_image(plot_heatmap(grid, top=_MOST_MAPPED, figsize=size)[0]) for size in sizes]
+
+
+def _image(figure: Figure) -> str:
+    """Return a figure as the address of an image, in which nothing can run or be fetched."""
+    from matplotlib import rc_context
+
+    image = BytesIO()
+    # Text stays text, which is smaller, and the salt makes equal reports give equal pages.
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "swift", "svg.image_inline": True}):
+        figure.savefig(image, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
+    return f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}"
+
+
+def _dated(text: str) -> Markup:
+    """Escape a text, and keep its dates from breaking at their hyphens."""
+    safe = str(escape(words.printable(text)))
+    return Markup(re.sub(r"\d{4}-\d\d-\d\d", r"<time>\g<0></time>", safe))
+
+
+@cache
+def _templates() -> Environment:
+    def as_text(value: Any) -> Any:
+        return words.printable(value) if type(value) is str else value  # Not a macro's markup.
+
+    templates = Environment(
+        loader=PackageLoader("swift_spark.reporting"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "dated": _dated,
+        "number": words.number,
+        "p_value": words.p_value,
+        "counted": words.counted,
+        "shares": format_shares,
+        "thousands": "{:,}".format,
+    }
+    return templates
