@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import reprlib
 import typing
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from swift_spark.errors import ConfigError, did_you_mean
-from swift_spark.lookup import Label
 
 
 class Strict(BaseModel):
@@ -44,10 +44,32 @@ class Strict(BaseModel):
         if error["type"] == "value_error":
             return f"{key}: {error['ctx']['error']}".removeprefix(": ")
         problem = "should hold keys and values" if error["type"] == "model_type" else error["msg"]
-        return f"{key} {problem.removeprefix('Input ')}, but is {error['input']!r:.80}".strip()
+        return (
+            f"{key} {problem.removeprefix('Input ')}, but is {reprlib.repr(error['input'])}".strip()
+        )
 
 
-class VerdictSettings(Strict):
+class Section(Strict):
+    """Settings as people type them: a key with no value is absent, and a choice has any case."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_typed(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+
+        def tidy(key: str, value: Any) -> Any:
+            kind = cls.model_fields[key].annotation if key in cls.model_fields else None
+            is_choice = Literal in map(typing.get_origin, (kind, *typing.get_args(kind)))
+            return value.lower() if is_choice and isinstance(value, str) else value
+
+        known = cls.model_fields
+        return {k: tidy(k, v) for k, v in values.items() if v is not None or k not in known}
+
+
+class VerdictSettings(Section):
     """What turns counts into verdicts. These can change at any time after the fit."""
 
     order: int = Field(default=1, ge=1, le=2)
@@ -58,11 +80,6 @@ class VerdictSettings(Strict):
     min_rows: int = Field(default=30, ge=1)
     random_state: int = Field(default=42, ge=0, lt=2**63)
 
-    @field_validator("correction", mode="before")
-    @classmethod
-    def _in_any_case(cls, value: Any) -> Any:
-        return value.lower() if isinstance(value, str) else value
-
 
 class Settings(VerdictSettings):
     """Every parameter of `SWIFTMonitor` but the model."""
@@ -71,5 +88,5 @@ class Settings(VerdictSettings):
     max_fit_rows: int = Field(default=100_000, ge=1)
     features_col: str | None = None
     feature_names: list[str] | None = None
-    categories: dict[str, list[Label]] | None = None
+    categories: dict[str, list[str | int | float | bool]] | None = None
     missing: float | None = Field(default=None, allow_inf_nan=True)

@@ -67,3 +67,14 @@ def flights():
 
     rows = flights.load()
     return SimpleNamespace(rows=rows, model=flights.train(rows), reference=rows[rows.month <= 3])
+
+
+@pytest.fixture
+def on_spark(spark, tmp_path_factory):
+    """Turns a pandas frame into a Spark one through Parquet, as users' tables come."""
+    from tests.support import write_parquet
+
+    def convert(rows):
+        return spark.read.parquet(write_parquet(rows, tmp_path_factory.mktemp("t") / "t.parquet"))
+
+    return convert

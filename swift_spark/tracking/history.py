@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from bisect import bisect_left
 from collections import defaultdict
@@ -33,6 +32,14 @@ class History:
     null_times: int = 0
 
     @cached_property
+    def by_window(self) -> dict[int | None, dict[Slice, Summary]]:
+        """For each window with rows, its slices in order."""
+        found: dict[int | None, dict[Slice, Summary]] = {}
+        for cell in sorted(self.cells, key=lambda each: each.slice.rank):
+            found.setdefault(cell.window, {})[cell.slice] = self.cells[cell]
+        return found
+
+    @cached_property
     def windows_with_rows(self) -> dict[Slice, list[int]]:
         """For each slice, the windows in which it has rows, in order."""
         found = defaultdict(list)
@@ -48,22 +55,6 @@ class Baseline(NamedTuple):
     summary: Summary
     history: int
     name: str
-
-
-def parse_baseline(baseline: str | int) -> int:
-    """Return the number of earlier windows that a baseline pools, or `AGAINST_REFERENCE`.
-
-    >>> [parse_baseline(each) for each in ("reference", "previous", 4, "last 4")]
-    [0, 1, 4, 4]
-    """
-    text = str(baseline).strip().lower()
-    if text in ("reference", "previous"):
-        return AGAINST_REFERENCE if text == "reference" else 1
-    if found := re.fullmatch(r"(?:last[ _:-]?)?([1-9]\d{0,5})", text):
-        return int(found[1])
-    raise ConfigError(
-        f"baseline must be 'reference', 'previous' or a number of windows, not {baseline!r}."
-    )
 
 
 def reference_of(judge: Judge, where: Slice) -> Baseline:

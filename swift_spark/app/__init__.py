@@ -1,0 +1,1 @@
+"""The jobs: config, command line and demo. Sessions and terminal output belong here alone."""

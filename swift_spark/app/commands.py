@@ -1,0 +1,109 @@
+"""What each command does and prints. Each returns whether the job must fail for drift."""
+
+from __future__ import annotations
+
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from swift_spark import files
+from swift_spark.app.config import load_config
+
+if TYPE_CHECKING:
+    from swift_spark.app.jobs import Job
+    from swift_spark.monitor import SWIFTMonitor
+
+_FEATURES_SHOWN = 15
+
+
+def fit(arguments: Namespace) -> bool:
+    job = _job(arguments.config, arguments.verbose)
+    _show_fit(job.fit())
+    _say(f"Saved the monitor to {job.config.monitor}.")
+    return False
+
+
+def run(arguments: Namespace) -> bool:
+    job = _job(arguments.config, arguments.verbose)
+    from swift_spark.app.jobs import needs_action
+
+    findings = job.run(arguments.start, arguments.end, arguments.as_of, scan=not arguments.no_scan)
+    Console().print(findings)
+    for what, place in (("Results", job.config.results), ("Report", job.config.report)):
+        if place:
+            _say(f"{what}: {place}")
+    return bool(arguments.fail_on_drift) and needs_action(findings)
+
+
+def report(arguments: Namespace) -> bool:
+    job = _job(arguments.config, arguments.verbose)
+    job.report(arguments.output)
+    _say(f"Report: {arguments.output or job.config.report}")
+    return False
+
+
+def demo(arguments: Namespace) -> bool:
+    from swift_spark.app.session import require_java
+
+    require_java()
+    with _progress("Making up loans and training a model"):
+        from swift_spark.app import demo_data
+
+        config = demo_data.prepare(Path(arguments.folder))
+    job = _job(config, arguments.verbose)
+    job.fit()
+    findings = job.run(as_of=demo_data.END)
+    _say(f"\n{demo_data.STORY}\n")
+    Console().print(findings)
+    _say(f"\nReport: {job.config.report}\nConfig: {config}")
+    return False
+
+
+def _job(path: files.Location, verbose: bool) -> Job:
+    if files.is_remote(path):
+        from swift_spark.app.session import get_session
+
+        get_session({}, "UTC", verbose)
+    config = load_config(path)
+    from swift_spark.app.jobs import Job  # After the config, so that a mistake shows at once.
+
+    return Job(config, _progress, verbose)
+
+
+def _say(text: str) -> None:
+    Console(soft_wrap=True).print(Text(text))
+
+
+@contextmanager
+def _progress(step: str) -> Iterator[None]:
+    console, started = Console(stderr=True, soft_wrap=True), time.monotonic()
+    if not console.is_terminal:
+        console.print(Text(f"{step} ..."))
+        yield
+        return
+    with console.status(Text(step)):
+        yield
+    console.print(Text(f"{step}: {time.monotonic() - started:.1f} s", style="dim"))
+
+
+def _show_fit(monitor: SWIFTMonitor) -> None:
+    features = monitor.features_.sort_values("mean_abs_shap", ascending=False)
+    table = Table("feature", "buckets", "mean |SHAP|", "variance explained", box=None)
+    for column in table.columns[1:]:
+        column.justify = "right"
+    for row in features.head(_FEATURES_SHOWN).itertuples():
+        explained = f"{row.explained_variance:.0%}" if row.is_used else "unused"
+        name = Text(repr(row.feature_name)[1:-1])
+        table.add_row(name, str(row.num_buckets), f"{row.mean_abs_shap:.3f}", explained)
+    Console().print(table)
+    if len(features) > _FEATURES_SHOWN:
+        _say(f" and {len(features) - _FEATURES_SHOWN:,} more features")
+    for note in monitor.notes_:
+        _say(f"Note: {note}")

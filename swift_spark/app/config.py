@@ -1,0 +1,150 @@
+"""The YAML file that describes a monitor's jobs."""
+
+from __future__ import annotations
+
+from pathlib import PurePosixPath
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
+
+from swift_spark import files, limits
+from swift_spark.errors import ConfigError
+from swift_spark.periods import Calendar, Granularity, TimeColumn
+from swift_spark.settings import Section, Settings
+from swift_spark.storage.target import Place, Target
+from swift_spark.tracking.baseline import parse_baseline
+
+_FORMATS = {".parquet": "parquet", ".csv": "csv", ".tsv": "csv", ".orc": "orc"}
+_FORMATS |= dict.fromkeys([".json", ".jsonl"], "json")
+
+
+class Source(Place):
+    """Rows to read: a catalog table, or a path in any format that Spark knows."""
+
+    format: str | None = None
+    options: dict[str, str | bool] = Field(default_factory=dict)
+    columns: dict[str, str] = Field(default_factory=dict)
+    filter: str | None = None
+
+    @model_validator(mode="after")
+    def _format_is_known(self) -> Self:
+        if self.path and not self.file_format:
+            # A Delta folder would read as Parquet, deleted rows and all.
+            raise ValueError("give the format of this path, such as parquet, delta or csv")
+        return self
+
+    @property
+    def file_format(self) -> str | None:
+        """The format as given, or else as the path's ending names it."""
+        ending = PurePosixPath((self.path or "").lower().removesuffix(".gz")).suffix
+        return self.format.lower() if self.format else _FORMATS.get(ending)
+
+
+class Time(Section):
+    """The time column, and the periods that the fit calibrates on."""
+
+    column: str
+    granularity: Granularity = "day"
+    zone: str = "UTC"
+    format: str | None = None
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        TimeColumn(self.column, Calendar(self.granularity, self.zone), self.format).checked()
+        return self
+
+
+class Tracking(Section):
+    """Turns `run` from one test into a stored history of windows."""
+
+    window: Granularity | None = None
+    baseline: str = "reference"
+    look_back: int = Field(default=2, ge=0)
+    start: str | None = None
+    counts: Target
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        parse_baseline(self.baseline)
+        if self.start:
+            Calendar().instant(self.start)
+        return self
+
+
+class MLflow(Section):
+    """Where model URIs are looked up, and the experiment that runs are logged to."""
+
+    tracking_uri: str | None = None
+    experiment: str | None = None
+
+
+class Config(Section):
+    """Everything that `fit`, `run` and `report` need."""
+
+    name: str = Field(min_length=1)
+    model: str | None = None
+    monitor: str = Field(min_length=1)
+    settings: Settings = Field(default_factory=Settings)
+    time: Time | None = None
+    slice_by: list[str] = Field(default_factory=list)
+    prediction_col: str | None = None
+    reference: Source | None = None
+    input: Source | None = None
+    tracking: Tracking | None = None
+    results: Target | None = None
+    report: str | None = None
+    mlflow: MLflow | None = None
+    spark: dict[str, str | bool] = Field(default_factory=dict)
+
+    @field_validator("slice_by", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.tracking and not (self.time and self.results):
+            raise ValueError("tracking needs the sections time and results")
+        if self.slice_by and not self.time:
+            raise ValueError("slice_by needs the section time, since slices are part of tracking")
+        outputs = [self.monitor, self.report, self.results, self.tracking and self.tracking.counts]
+        written = [str(each).rstrip("/") for each in outputs if each]
+        read = {str(each).rstrip("/") for each in (self.model, self.reference, self.input) if each}
+        if shared := [each for each in written if written.count(each) > 1 or each in read]:
+            raise ValueError(f"{shared[0]} is named for two things; give each output its own place")
+        return self
+
+    def require(self, command: str, *keys: str) -> None:
+        """Refuse to start a command that lacks a part of the file."""
+        if missing := [key for key in keys if getattr(self, key) is None]:
+            raise ConfigError(f"{command} needs {' and '.join(missing)} in the config.")
+
+
+class _TimesAsText(SafeConstructor):
+    """Leaves dates as they were typed, to be read in the monitor's time zone."""
+
+
+_TimesAsText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_scalar)
+
+
+def load_config(path: files.Location) -> Config:
+    """Read and validate a config file."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _TimesAsText
+    content = files.read_bytes(path, limits.CONFIG_BYTES)
+    try:
+        values = yaml.load(content)
+    except (YAMLError, RecursionError, TypeError, ValueError) as error:
+        raise ConfigError(
+            f"{path} is not valid YAML in UTF-8: {_describe(error, content)}"
+        ) from None
+    return Config.parse(values or {}, str(path))
+
+
+def _describe(error: Exception, content: bytes) -> str:
+    if (mark := getattr(error, "problem_mark", None)) is None:
+        return str(error).splitlines()[0]
+    hint = " Indent with spaces, not tabs." if b"\t" in content else ""
+    return f"line {mark.line + 1}: {getattr(error, 'problem', '')}.{hint}"

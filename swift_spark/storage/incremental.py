@@ -1,0 +1,151 @@
+"""Keeps a series' stored counts and results up to date, reading and writing only what changed."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import date
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from swift_spark import rows
+from swift_spark.periods import Calendar
+from swift_spark.results import DriftReport
+from swift_spark.settings import VerdictSettings
+from swift_spark.storage.series import Series, digest, summary_digest
+from swift_spark.summary import Slice
+from swift_spark.tracking.history import History
+from swift_spark.tracking.status import evaluate
+from swift_spark.verdict import Judge
+
+
+class Evaluation(NamedTuple):
+    """The whole history's report, and those of its rows that the stored results lack."""
+
+    report: DriftReport
+    fresh: pa.Table
+
+
+def resume_at(stored: History, first: int | None, look_back: int, as_of: int) -> int | None:
+    """Return where a scheduled run starts to read. None means at the first row.
+
+    That is `look_back` closed windows before the last rows that were seen, so a feed that stops is
+    picked up where it stopped. A window that no run has read yet moves the start back to itself.
+    """
+    if not stored.by_window:
+        return first
+    calendar, last_rows = stored.calendar, max(w for w in stored.by_window if w is not None)
+    settled = [w for w in stored.windows if w <= last_rows and w not in stored.open_windows]
+    done = set(settled[: max(len(settled) - look_back, 0)])
+    expected = calendar.windows(stored.windows[0] if first is None else first, as_of)
+    return next((window for window in expected if window not in done), as_of)
+
+
+def merge(stored: History, scanned: History) -> tuple[History, set[date]]:
+    """Return the stored history with the scanned windows in it, and the dates that changed.
+
+    Counts outlive their rows: a scan that finds a window empty leaves its stored counts alone.
+    """
+    known = set(stored.windows)
+    # A retry with an earlier as-of time must not reopen a window.
+    still_open = (stored.open_windows - set(scanned.windows)) | {
+        w for w in scanned.open_windows if w in stored.open_windows or w not in known
+    }
+    kept = {cell: x for cell, x in stored.cells.items() if cell.window not in scanned.by_window}
+    merged = replace(
+        scanned,
+        windows=sorted(known | set(scanned.windows)),
+        open_windows=frozenset(still_open),
+        cells=kept | scanned.cells,
+    )
+    changed = [
+        window
+        for window in scanned.windows
+        if window not in known
+        or (window in still_open) != (window in stored.open_windows)
+        or merged.by_window.get(window) != stored.by_window.get(window)
+    ]
+    return merged, {stored.calendar.local(window).date() for window in changed}
+
+
+def since(table: pa.Table, first: int | None, calendar: Calendar) -> pa.Table:
+    """Return the stored rows from the date of the window that holds `first` on."""
+    if first is None:
+        return table
+    return table.filter(pc.field("window_date") >= calendar.local(calendar.start(first)).date())
+
+
+def bring_up_to_date(
+    judge: Judge, history: History, n_baseline: int, series: Series, stored: pa.Table
+) -> Evaluation:
+    """Judge the history from the first window whose stored results are missing or outdated.
+
+    Each window's `evaluation_id` covers the settings, its counts and the id before it. So late
+    rows, changed settings and a run that was cut off all show in the same way.
+    """
+    ids = _evaluation_ids(judge, history, n_baseline)
+    dates = {window: history.calendar.local(window).date() for window in history.windows}
+    present = set(pc.unique(stored["evaluation_id"]).to_pylist())
+    stale = next((dates[w] for w in history.windows if ids[w] not in present), date.max)
+    valid = pa.array([ids[w] for w in history.windows if dates[w] < stale], pa.string())
+    kept = _in_order(stored.filter(pc.is_in(stored["evaluation_id"], valid)), judge)
+
+    first = next((w for w in history.windows if dates[w] >= stale), None)
+    table = rows.SCHEMA.empty_table()
+    if first is not None:
+        table = evaluate(judge, history, n_baseline, first, _open_alarms(kept))
+    window_of = np.searchsorted(
+        history.windows, table["window_start"].cast(pa.int64()).to_numpy() // 10**6
+    )
+    fresh = series.results(
+        table,
+        pa.array(ids.values(), pa.string()).take(window_of),
+        pa.array(dates.values(), pa.date32()).take(window_of),
+    )
+    report = DriftReport(judge, history, n_baseline, pa.concat_tables([kept, table]))
+    return Evaluation(report, fresh)
+
+
+def verdict_settings(judge: Judge) -> dict[str, Any]:
+    """Return the settings on which a verdict depends."""
+    return judge.settings.model_dump(include=set(VerdictSettings.model_fields))
+
+
+def _evaluation_ids(judge: Judge, history: History, n_baseline: int) -> dict[int, str]:
+    ids, previous = {}, digest(verdict_settings(judge), n_baseline)
+    for window in history.windows:
+        cells = [
+            (*where, summary_digest(x)) for where, x in history.by_window.get(window, {}).items()
+        ]
+        ids[window] = previous = digest(previous, window, window in history.open_windows, cells)
+    return ids
+
+
+def _in_order(stored: pa.Table, judge: Judge) -> pa.Table:
+    """Return stored rows as `evaluate` gave them: a table keeps no order."""
+    names = pa.array(judge.fit.layout.names)
+    is_model = pc.equal(stored["kind"], rows.Kind.MODEL.value)
+    keys = {
+        "window": stored["window_start"],
+        "is_slice": stored["slice_key"].is_valid(),
+        "key": stored["slice_key"],
+        "value": stored["slice_value"],
+        "is_model": is_model,
+        "position": pc.index_in(stored["feature_name"], names),
+    }
+    order = pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys])
+    return stored.select(rows.SCHEMA.names).take(order)
+
+
+def _open_alarms(table: pa.Table) -> set[tuple[Slice, str, str]]:
+    """Return the columns whose last verdict, in rows that are in order, was an alarm."""
+    keys = ["slice_key", "slice_value", "kind", "feature_name"]
+    judged = table.filter(~pc.field("status").isin(rows.UNJUDGED))
+    last = judged.group_by(keys, use_threads=False).aggregate([("status", "last")])
+    in_alarm = last.filter(pc.field("status_last").isin(rows.ALARMS)).select(keys).to_pylist()
+    return {
+        (Slice(row["slice_key"], row["slice_value"]), row["kind"], row["feature_name"])
+        for row in in_alarm
+    }

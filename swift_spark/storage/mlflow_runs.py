@@ -1,0 +1,78 @@
+"""Logs a run's metrics, its report and its monitor to MLflow."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from swift_spark.errors import SetupError, StorageError
+from swift_spark.rows import Kind
+
+_MODEL_METRICS = ("n_rows", "swift_max", "swift_mean", "swift_weighted")
+
+
+@contextmanager
+def using_mlflow() -> Iterator[Any]:
+    """Yield the `mlflow` module, and turn its errors into ours."""
+    try:
+        import mlflow
+    except ImportError:
+        raise SetupError("The config asks for MLflow. Install it: pip install mlflow") from None
+    try:
+        yield mlflow
+    except mlflow.exceptions.MlflowException as error:
+        raise StorageError(f"MLflow refused: {error.message} Check the mlflow settings.") from error
+
+
+def log_run(experiment: str, name: str, table: pa.Table, artifacts: Mapping[str, bytes]) -> str:
+    """Log the whole table's metrics for each window in `table`, and files by name. Return the id."""
+    with using_mlflow() as mlflow, TemporaryDirectory() as folder:
+        client = mlflow.MlflowClient()
+        known = client.get_experiment_by_name(experiment)
+        experiment_id = known.experiment_id if known else client.create_experiment(experiment)
+        run_id = str(client.create_run(experiment_id, run_name=name).info.run_id)
+        status = "FAILED"
+        try:
+            client.log_batch(run_id, [mlflow.entities.Metric(*each) for each in _metrics(table)])
+            for file_name, content in artifacts.items():
+                Path(folder, file_name).write_bytes(content)
+            client.log_artifacts(run_id, folder)
+            status = "FINISHED"
+        finally:
+            client.set_terminated(run_id, status)
+    return run_id
+
+
+def _metrics(table: pa.Table) -> Iterator[tuple[str, float, int, int]]:
+    """Yield key, value, time and step. The step is the window's start in hours since 1970."""
+    keys: dict[str, str] = {}
+    n_drifted = 0
+    for row in table.filter(pc.field("slice_key").is_null()).to_pylist():
+        if row["kind"] == Kind.MODEL:  # The last row of its window.
+            values = {name: row[name] for name in _MODEL_METRICS} | {"net_shift": row["shift"]}
+            values["num_drifted"] = None if row["is_drifted"] is None else n_drifted
+            n_drifted = 0
+        else:
+            n_drifted += bool(row["is_drifted"]) and row["kind"] == Kind.FEATURE
+            values = {_key(row["feature_name"], keys): row["swift_score"]}
+        start = row["window_start"]
+        seconds = int(start.timestamp() if start else time.time())
+        for key, value in values.items():
+            if value is not None:
+                yield key, float(value), seconds * 1000, seconds // 3600 if start else 0
+
+
+def _key(feature: str, keys: dict[str, str]) -> str:
+    """Return a key that MLflow accepts and that no other feature has: keys become file names."""
+    if feature not in keys:
+        key = "score/" + re.sub(r"[^A-Za-z0-9_-]", "_", feature)[:200]
+        keys[feature] = f"{key}.{len(keys)}" if key in keys.values() else key
+    return keys[feature]
