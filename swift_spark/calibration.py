@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from swift_spark.arrays import Floats, Ints, narrow
+from swift_spark.arrays import Bools, Floats, Ints, narrow
 from swift_spark.distance import measure
 from swift_spark.summary import Layout, Summary
 from swift_spark.threads import spans
 
 LEAST_PERIODS = 8
 # A bucket whose share passes its ceiling by this much marks a dead or stuck feed.
-STUCK_MARGIN = 0.5
+STUCK_MARGIN = 0.4
 AGAINST_REFERENCE = 0
 
 _LENGTHS = {
@@ -38,7 +38,7 @@ class Usual:
         each column and last for the net shift. The key is the number of earlier stretches that a
         stretch is compared with, or `AGAINST_REFERENCE`.
     ceilings
-        Each bucket's highest share in a stretch, in whole percent.
+        Each bucket's highest share in a stretch, a single outage aside, in whole percent.
     """
 
     levels: dict[int, Floats]
@@ -68,7 +68,7 @@ class Calibration:
 def calibrate(periods: Sequence[Summary], granularity: str, n_features: int) -> Calibration:
     """Calibrate on a slice's reference periods that have rows, given in order of time.
 
-    Stretches slide, rather than follow the calendar, which gives steadier levels from the same data.
+    Stretches slide rather than follow the calendar, which gives steadier levels from the same data.
     """
     longest = len(periods) // LEAST_PERIODS
     if not longest:
@@ -98,11 +98,20 @@ def _usual(layout: Layout, totals: Ints, length: int, n_features: int) -> Usual:
             stretches = totals[at + length] - totals[at]
             baselines = totals[at] - totals[at - first] if history else totals[-1] - stretches
             found.append(_score(layout, baselines, stretches, n_features))
-        scores = np.concatenate(found, axis=1)
-        # The median's cap keeps one outage in the reference from hiding the next.
-        by_spread = scores.mean(axis=1) + 3 * scores.std(axis=1, ddof=1)
-        levels[history] = np.minimum(by_spread, 5 * np.median(scores, axis=1))
+        levels[history] = _level(np.concatenate(found, axis=1), length)
     return Usual(levels, _ceilings(layout, totals, length))
+
+
+def _level(scores: Floats, length: int) -> Floats:
+    """Return the usual level of scores whose second axis runs over stretches.
+
+    Short stretches get more room: one storm fills a day but not a week, so their tail is longer.
+    The cap keeps one outage in the reference from hiding the next. It rests on the peak of a
+    typical part of the reference, since the median score of a feature like rain is near zero.
+    """
+    by_spread = scores.mean(axis=1) + (3 + 2 / length) * scores.std(axis=1, ddof=1)
+    parts = np.array_split(scores, min(LEAST_PERIODS, scores.shape[1]), axis=1)
+    return np.minimum(by_spread, 5 * np.median([part.max(axis=1) for part in parts], axis=0))
 
 
 def _score(layout: Layout, baselines: Ints, stretches: Ints, n_features: int) -> Floats:
@@ -116,26 +125,26 @@ def _score(layout: Layout, baselines: Ints, stretches: Ints, n_features: int) ->
 
 
 def _ceilings(layout: Layout, totals: Ints, length: int) -> Ints:
-    """Return each bucket's highest share, leaving out a single episode that looks like an outage."""
     rows = totals[:, layout.span(0)].sum(axis=1, keepdims=True)
     ceilings = np.zeros(layout.n_buckets)
     for some in spans(layout.n_buckets, max(2**21 // len(totals), 1)):
         shares = (totals[length:, some] - totals[:-length, some]) / (rows[length:] - rows[:-length])
-        highest = shares.max(axis=0)
-        for bucket in np.flatnonzero(highest > STUCK_MARGIN):
-            series = shares[:, bucket]
-            peak, calm = series.argmax(), np.flatnonzero(series < highest[bucket] - STUCK_MARGIN)
-            before, after = calm[calm < peak][::-1][length - 1 :], calm[calm > peak][length - 1 :]
-            rest = np.concatenate(
-                [
-                    series[: before[0] + 1] if len(before) else [],
-                    series[after[0] :] if len(after) else [],
-                ]
-            )
-            if 2 * len(rest) > len(series) and rest.max() < highest[bucket] - STUCK_MARGIN:
-                highest[bucket] = rest.max()
-        ceilings[some] = highest
+        ceilings[some] = shares.max(axis=0, where=~_in_outage(shares, length), initial=0)
     return np.ceil(100 * ceilings).astype(np.uint8)
+
+
+def _in_outage(shares: Floats, length: int) -> Bools:
+    """Mark, in shares by stretch and bucket, the stretches that overlap a bucket's outage.
+
+    An outage is one unbroken run of shares that stand `STUCK_MARGIN` above the others. A peak that
+    recurs, like a weekday's, or that touches half of the stretches, is the bucket's nature.
+    """
+    is_high = shares >= shares.max(axis=0) - STUCK_MARGIN
+    first, last = is_high.argmax(axis=0), len(shares) - 1 - is_high[::-1].argmax(axis=0)
+    at = np.arange(len(shares))[:, None]
+    overlaps = (first - length < at) & (at < last + length)
+    is_unbroken = is_high.sum(axis=0) == last - first + 1
+    return overlaps & is_unbroken & (2 * overlaps.sum(axis=0) < len(shares))
 
 
 def _closest(known: Iterable[int], wanted: int) -> int:

@@ -111,16 +111,14 @@ class Judge:
             rule[:] = Rule.TOO_FEW_PERIODS.value
             return self._floors, rule
         levels = usual.against(history)[self.settings.order - 1]
-        higher, waived = (
-            levels > self._floors,
-            np.append(_is_stuck(usual, baseline, current), False),
-        )
+        higher = levels > self._floors
+        waived = np.append(_is_stuck(usual, baseline, current), False)
         rule[higher], rule[higher & waived] = Rule.USUAL.value, Rule.WAIVED.value
         return np.where(higher & ~waived, levels, self._floors), rule
 
 
 def _is_stuck(usual: Usual, baseline: Summary, current: Summary) -> Bools:
-    """Whether each column piles up in a bucket as it never did: that can score less than weather."""
+    """Whether each column piles up in a bucket as never before, which can score below weather."""
     layout = current.layout
     before, after = (each.counts[: layout.n_buckets] / each.n_rows for each in (baseline, current))
     excess = after - np.maximum(usual.ceilings / 100, before)
