@@ -16,16 +16,17 @@ SUPPORTED = (
     "gradient-boosted trees, alone or in a PipelineModel; scikit-learn's DecisionTree, "
     "RandomForest, ExtraTrees, GradientBoosting and HistGradientBoosting"
 )
+_NOT_FITTED = "it is not fitted, so train it first"
 # By a pattern in the class's module and name. The first that matches applies.
 _REASONS = {
     r"catboost": "CatBoost has no reader",
-    r"synapse": "only its text can be read, so give the folder that saveNativeModel writes",
+    r"synapse|\.LightGBM\w+Model$": "give the folder that its saveNativeModel writes",
     r"sklearn\.pipeline": "its steps change the features, so monitor the last on their output",
     r"SearchCV$": "it wraps the model, so monitor its best_estimator_",
+    r"Pipeline$": _NOT_FITTED,
     r"(?i:logistic|linear)": "it is linear, so it has no splits to make buckets from",
     r"": "it is not one of the tree models that have a reader",
 }
-_NOT_FITTED = "it is not fitted, so train it first"
 
 
 def read_model(model: Any, hints: Hints) -> Reading:

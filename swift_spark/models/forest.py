@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,6 +15,12 @@ from swift_spark.errors import ModelError
 from swift_spark.lookup import Label
 
 LEAF = -1
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _is_label(value: object) -> bool:
+    # JSON can spell half of a surrogate pair, which no UTF-8 text can hold.
+    return isinstance(value, Label) and not _SURROGATE.search(str(value))
 
 
 @dataclass(frozen=True)
@@ -117,8 +124,7 @@ class Forest:
         limits.NODES.check(sum(len(tree.feature) for tree in self.trees), "The model")
         for feature in self.features:
             limits.CATEGORIES.check(len(feature.codes or ()), f"Feature {feature.name!r}")
-            labels = feature.codes or ()
-            if not isinstance(feature.name, str) or not all(isinstance(x, Label) for x in labels):
+            if not all(map(_is_label, [feature.name, *(feature.codes or ())])):
                 raise ModelError(
                     f"The name or a label of feature {feature.name!r} is neither text nor a "
                     "number. Convert it to text and train again."

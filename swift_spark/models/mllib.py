@@ -84,17 +84,16 @@ def read_stage(stage: Stage) -> Reading:
 
 def _live_nodes(model: Any) -> Iterator[tuple[pa.StructArray, float]]:
     """Fetch the rows that saving would write, which needs no storage shared with executors."""
-    from pyspark.sql import SparkSession
+    from pyspark.sql import SparkSession, utils
 
-    context = getattr(SparkSession.getActiveSession(), "sparkContext", None)
-    if context is None:
+    if utils.is_remote():
         raise ModelError(
             "Spark Connect does not hand out the trees of a live MLlib model. Save it to a folder "
             "that both Spark and this process can read, such as one in /Volumes, and give its path."
         )
 
     def scala(name: str) -> Any:
-        return getattr(getattr(context._jvm, f"{name}$"), "MODULE$")
+        return getattr(getattr(SparkSession.active()._jvm, f"{name}$"), "MODULE$")
 
     rows = scala("org.apache.spark.ml.tree.DecisionTreeModelReadWrite$NodeData")
     writer, formats = scala("org.json4s.jackson.Serialization"), scala("org.json4s.DefaultFormats")
@@ -155,11 +154,14 @@ def _trees(
 
 
 def _load(stage: Stage) -> Any:
+    from pyspark.errors import PySparkRuntimeError
     from pyspark.ml import classification, regression
     from pyspark.sql import SparkSession
 
-    if SparkSession.getActiveSession() is None:
-        raise SetupError("Only Spark can run a saved MLlib model. Start a Spark session first.")
+    try:
+        SparkSession.active()
+    except PySparkRuntimeError as error:
+        raise SetupError("Only Spark can run an MLlib model. Start a session first.") from error
     kind = getattr(classification if "Classification" in stage.kind else regression, stage.kind)
     is_uri = files.is_remote(stage.path) or stage.path.startswith("file:")
     try:

@@ -48,7 +48,8 @@ class Hints:
             )
         if recorded and len(recorded) != count:
             raise ValueError("the feature names do not match the number of features")
-        return list(self.feature_names or recorded or (f"Column_{i}" for i in range(count)))
+        unnamed = (f"Column_{i}" for i in range(count))
+        return list(map(str, self.feature_names or recorded or unnamed))
 
     def labels(self, names: Sequence[str]) -> dict[int, Sequence[Label]]:
         """Return the `categories` setting by feature position."""

@@ -52,6 +52,8 @@ def saved_stages(path: str) -> list[Stage]:
     metadata = json.loads(b"".join(read_parts(path, "metadata")))
     params = metadata.get("defaultParamMap", {}) | metadata["paramMap"]
     kind = metadata["class"].rpartition(".")[2]
+    if kind in ("CrossValidatorModel", "TrainValidationSplitModel"):
+        return saved_stages(f"{path}/bestModel")
     if kind != "PipelineModel":
         return [Stage(kind, metadata | params, path=path)]
     width = len(str(len(params["stageUids"])))

@@ -46,8 +46,10 @@ _SCALES = {
 def read_object(model: Any, hints: Hints) -> Reading:
     """Read a `Booster` or one of the scikit-learn wrappers, once fitted."""
     booster = model.get_booster() if hasattr(model, "get_booster") else model
-    with parsing("XGBoost model"):
+    try:
         content = bytes(booster.save_raw("ubj"))
+    except ValueError as error:
+        raise ModelError("The Booster is not fitted. Train it or load a model first.") from error
     return read_bytes(content, with_sentinel(hints, getattr(model, "missing", None)), booster)
 
 

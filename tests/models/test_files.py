@@ -132,10 +132,11 @@ def test_a_fitted_object_past_a_limit_is_refused():
         ("lightgbm-rf-file", rb"(left_child=)\S+", rb"\g<1>0"),
         ("lightgbm-rf-file", rb"(leaf_count=)\d+", rb"\g<1>1_0"),
         ("lightgbm-rf-file", rb'"fig"', rb"null"),
+        ("lightgbm-rf-file", rb'"fig"', rb'"\\ud800"'),
         ("lightgbm-rf-file", rb"(?s)Tree=3.*", rb""),
     ],
 )
-def test_damage_that_native_code_would_follow_is_refused(zoo, tmp_path, name, pattern, replacement):
+def test_damage_is_refused_before_native_code_meets_it(zoo, tmp_path, name, pattern, replacement):
     case = zoo(name)
     damaged = re.sub(pattern, replacement, case.model.read_bytes(), count=1)
     (path := tmp_path / "model").write_bytes(damaged)

@@ -8,6 +8,7 @@ import mlflow
 import pytest
 
 from swift_spark import SWIFTMonitor
+from swift_spark.app.cli import main
 from swift_spark.errors import ModelError, StorageError
 from tests.models.helpers import read, to_spark
 
@@ -88,3 +89,19 @@ def test_a_registered_model_is_read_by_its_uri_but_not_from_its_folder(zoo, log,
         read("models:/fruit/2")
     with pytest.raises(ModelError, match="may hold a pickle"):
         read(mlflow.artifacts.download_artifacts("models:/fruit/1", dst_path=str(tmp_path)))
+
+
+def test_the_job_fits_a_model_that_its_config_names_by_uri(spark, zoo, log, tmp_path):
+    case = zoo("lightgbm-binary-booster")
+    case.rows.to_parquet(tmp_path / "rows.parquet")
+    config = {
+        "name": "fruit",
+        "model": log("lightgbm", case.model),
+        "monitor": str(tmp_path / "monitor.json"),
+        "reference": {"path": str(tmp_path / "rows.parquet")},
+        "settings": {"n_synthetic": 5},
+    }
+    (tmp_path / "job.yaml").write_text(json.dumps(config))
+    main(["fit", "--config", str(tmp_path / "job.yaml")])
+    scores = SWIFTMonitor.load(config["monitor"]).score(shifted(case))
+    assert scores == pytest.approx(fit(case).score(shifted(case)))

@@ -27,6 +27,7 @@ VECTOR_LEAVES = {"multi_strategy": "multi_output_tree", "n_estimators": 1}
     [
         (lgb.LGBMRegressor(), None, "not fitted"),
         (xgb.XGBClassifier(), None, "not fitted"),
+        (xgb.Booster(), None, "not fitted"),
         (ensemble.RandomForestClassifier(), None, "not fitted"),
         (ensemble.HistGradientBoostingRegressor(), None, "not fitted"),
         (lgb.LGBMRegressor(linear_tree=True, n_estimators=2, verbose=-1), Y, "linear trees"),

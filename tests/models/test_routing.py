@@ -13,7 +13,9 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from swift_spark import SWIFTMonitor
-from tests.models.helpers import to_spark
+from swift_spark.extraction import extract
+from swift_spark.shapley import Explainer
+from tests.models.helpers import read, to_spark
 from tests.models.zoo import LABELS, table, with_categories
 
 
@@ -157,3 +159,19 @@ def test_sparse_and_dense_vectors_of_equal_values_agree(spark, sentinel):
     for pack in (Vectors.dense, lambda x: Vectors.sparse(1, {0: x} if x else {})):
         vectors = spark.createDataFrame([(pack(x),) for x in window["x"].tolist()], ["vector"])
         assert monitor.score(vectors)["x"] == distance(model.predict, rows, window)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lgb.LGBMRegressor(n_estimators=1, num_leaves=81, min_child_samples=1, verbose=-1),
+        xgb.XGBRegressor(n_estimators=1, max_depth=80, reg_lambda=0, base_score=0),
+        DecisionTreeRegressor(),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_paths_too_long_for_the_libraries_own_shap_still_fit(model):
+    rows = pd.DataFrame(np.eye(400, 80).repeat(3, axis=0)).add_prefix("x")
+    model.fit(rows, rows @ np.linspace(1, 2, 80))
+    assert Explainer(extract(read(model).forest)).widths.max() == 80
+    assert min(SWIFTMonitor(model, n_synthetic=2).fit(rows).score(rows * 0).values()) > 0

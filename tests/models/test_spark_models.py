@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from pyspark.ml import PipelineModel
 from pyspark.ml.classification import LogisticRegression, RandomForestClassifier
+from pyspark.ml.evaluation import RegressionEvaluator
 from pyspark.ml.feature import (
     Binarizer,
     IndexToString,
@@ -17,6 +18,7 @@ from pyspark.ml.feature import (
     VectorAssembler,
 )
 from pyspark.ml.regression import DecisionTreeRegressor
+from pyspark.ml.tuning import TrainValidationSplitModel
 from pyspark.sql.utils import is_remote
 
 from swift_spark import SWIFTMonitor
@@ -110,3 +112,14 @@ def test_the_pickled_callbacks_of_a_saved_xgboost_model_stay_unopened(zoo, tmp_p
     part.write_text(json.dumps(json.loads(part.read_text()) | {"serialized_callbacks": trap}))
     assert proven(read(copy)).feature_names == ["x", "n", "c", "big"]
     assert not (tmp_path / "sprung").exists()
+
+
+@pytest.mark.classic
+def test_a_tuned_model_stands_for_its_best_model(zoo, tmp_path):
+    best = zoo("mllib-tree-bare").model
+    tuned = TrainValidationSplitModel(best)._set(
+        estimator=DecisionTreeRegressor(), estimatorParamMaps=[{}], evaluator=RegressionEvaluator()
+    )
+    tuned.save(path := str(tmp_path / "tuned"))
+    for model in (tuned, path):
+        assert len(proven(read(model)).trees[0].feature) == best.numNodes
