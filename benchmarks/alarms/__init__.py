@@ -1,0 +1,1 @@
+"""Measures the quality of the alarms. Run ``python -m benchmarks.alarms``."""

@@ -1,0 +1,123 @@
+"""Draws windows from drifted populations, and records what each method says of them.
+
+A population is a pool of scored rows, and a window is the number of copies drawn of each. So the
+harm of a drift is known exactly, and 500,000 rows cost no more than 5,000.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy import stats
+
+from benchmarks.alarms.datasets import DATASETS, PREDICTION, Dataset
+from benchmarks.alarms.peers import Column
+from benchmarks.alarms.scenarios import SCENARIOS, Drift
+from swift_spark import SWIFTMonitor
+from swift_spark.arrays import Floats, Ints
+from swift_spark.summary import Summary
+
+SIZES = (5_000, 500_000)
+POOL_ROWS = 25_000
+SEVERITIES = np.geomspace(0.02, 1, 20)
+SWIFT = "swift_spark"
+OTHER_EFFECTS = (0.02, 0.03, 0.04, 0.07)
+
+
+class Pool:
+    """Rows whose buckets are known, so that any number of copies of them is quickly counted."""
+
+    def __init__(self, monitor: SWIFTMonitor, rows: pd.DataFrame) -> None:
+        self._layout = layout = monitor.fit_.layout
+        self._buckets = []
+        for name, column in zip(layout.names, layout.columns, strict=True):
+            values = pa.array(rows[name]) if column.is_categorical else rows[name].to_numpy()
+            self._buckets.append(column.lookup.locate(values, name))
+
+    def summarize(self, copies: Ints) -> Summary:
+        """Leave out the counts of values out of range, on which no verdict depends."""
+        counts, weights = np.zeros(self._layout.size, np.int64), copies.astype(float)
+        for j, (buckets, column) in enumerate(
+            zip(self._buckets, self._layout.columns, strict=True)
+        ):
+            counts[self._layout.span(j)] = np.bincount(buckets, weights, column.num_buckets)
+        return Summary(self._layout, counts)
+
+
+def run(repetitions: int, seed: int) -> pd.DataFrame:
+    """Return a row for each window, method, and use of the prediction column."""
+    records: list[dict[str, Any]] = []
+    for i, build in enumerate(DATASETS):
+        rng = np.random.default_rng([seed, i])
+        records += _trials(build(POOL_ROWS, rng), repetitions, rng)
+    return pd.DataFrame(records)
+
+
+def _trials(data: Dataset, repetitions: int, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+    calm, calm_outputs = data.score(data.pool)
+    monitors = {
+        size: SWIFTMonitor(data.model).fit(
+            calm.sample(size, replace=True, random_state=rng), prediction_col=PREDICTION
+        )
+        for size in SIZES
+    }
+    references = {size: Pool(monitor, calm) for size, monitor in monitors.items()}
+    even = np.full(len(calm), 1 / len(calm))
+    steps = np.linspace(0, len(SEVERITIES), repetitions, endpoint=False).astype(int)
+    for scenario, change in SCENARIOS.items():
+        for step, n_windows in zip(*np.unique(steps, return_counts=True), strict=True):
+            drift = Drift(data.pool, monitors[max(SIZES)], SEVERITIES[step], rng)
+            change(drift)
+            drifted, outputs = data.score(drift.rows)
+            moved = stats.wasserstein_distance(calm_outputs, outputs, even, drift.chances)
+            case = {"data": data.name, "scenario": scenario, "harm": moved / calm_outputs.std()}
+            columns = [Column(calm[name], drifted[name]) for name in calm]
+            for size, monitor in monitors.items():
+                pool = Pool(monitor, drifted)
+                for _ in range(n_windows):
+                    # A fresh baseline each time, so that one unlucky sample does not decide.
+                    before, after = (rng.multinomial(size, p) for p in (even, drift.chances))
+                    summaries = references[size].summarize(before), pool.summarize(after)
+                    alarms = swift_alarms(monitor, *summaries) | peer_alarms(columns, before, after)
+                    for (method, logged), alarm in alarms.items():
+                        yield case | {
+                            "size": size,
+                            "method": method,
+                            "logged": logged,
+                            "alarm": alarm,
+                        }
+
+
+Alarms = dict[tuple[str, bool], bool]
+
+
+def swift_alarms(monitor: SWIFTMonitor, baseline: Summary, current: Summary) -> Alarms:
+    """Return whether each SWIFT verdict alarms, by its name and use of the prediction column."""
+    found = monitor.judge().compare(baseline, current)
+    effects = np.where(found.is_significant, found.score / found.threshold * monitor.min_effect, 0)
+    verdicts = {SWIFT: found.is_drifted}
+    verdicts |= {f"min_effect={least}": effects > least for least in OTHER_EFFECTS}
+    verdicts["plain SWIFT"] = np.append(found.is_significant[:-1], False)  # It has no net shift.
+    return {
+        (method, logged): bool((flags if logged else np.delete(flags, -2)).any())
+        for method, flags in verdicts.items()
+        for logged in (False, True)
+    }
+
+
+def peer_alarms(columns: Sequence[Column], before: Ints, after: Ints) -> Alarms:
+    """Return the same for the peers. The last column is the prediction."""
+    found: Floats = np.array([column.compare(before, after) for column in columns])
+    alarms = {("Wasserstein > 0.1, prediction alone", True): bool(found[-1, 2] > 0.1)}
+    for logged in (False, True):
+        p_value, psi, distance = (found if logged else found[:-1]).T
+        alarms["KS, p < 0.05", logged] = p_value.min() < 0.05
+        alarms["KS, Bonferroni", logged] = p_value.min() * len(p_value) < 0.05
+        alarms["PSI > 0.1", logged] = psi.max() > 0.1
+        alarms["PSI > 0.2", logged] = psi.max() > 0.2
+        alarms["Wasserstein > 0.1", logged] = distance.max() > 0.1
+    return alarms
