@@ -106,7 +106,9 @@ def scale_of(fit: Fit, column: int, class_name: str | None = None) -> str:
     """Return what a column's levels measure, such as "log-odds"."""
     if fit.prediction_col and column == fit.n_features:
         return "mean prediction"
-    return fit.scale if class_name is None else f"{fit.scale} of class {class_name}"
+    if class_name is None:
+        return fit.scale
+    return f"{fit.scale.removeprefix('class ')} of class {class_name}"
 
 
 def _range_starts(changes: Floats) -> list[int]:

@@ -265,7 +265,8 @@ class DriftReport(Findings):
     def _alarms(self) -> list[dict[str, Any]]:
         closed = [w for w in self.history.windows if w not in self.history.open_windows][-2:]
         starts = pa.array([window * 10**6 for window in closed], rows.INSTANT)
-        recent = self.table.filter(pc.is_in(self.table["window_start"], starts)).to_pylist()
+        telling = pc.field("status").isin(rows.ALARMS) | (pc.field("kind") == Kind.MODEL.value)
+        recent = self.table.filter(pc.field("window_start").isin(starts) & telling).to_pylist()
         latest = max((row["window_start"] for row in recent), default=None)
         had_rows = {
             (row["slice_key"], row["slice_value"])

@@ -14,7 +14,14 @@ import pyarrow.compute as pc
 from swift_spark.explanation import format_shares
 from swift_spark.fitted import Fit
 from swift_spark.reporting.grid import NET_SHIFT_LABEL, Grid, starts
-from swift_spark.reporting.words import baseline_name, counted, listed, window_label, window_name
+from swift_spark.reporting.words import (
+    baseline_name,
+    counted,
+    during,
+    listed,
+    shorten,
+    window_label,
+)
 from swift_spark.rows import ALARMS, UNJUDGED, Kind, Status
 from swift_spark.summary import WHOLE, Slice, Summary
 from swift_spark.tracking.history import History
@@ -96,7 +103,7 @@ def of_report(grid: Grid, table: pa.Table, latest: int | None, alarms: Sequence[
             began = grid.alarm_began(grid.windows.index(latest), column_of(fit, row))
             row["since"] = window_label(calendar, began)
     slices = _slices(alarms)
-    tone, verdict = _verdict(fit, rows, f" in {window_name(calendar, latest)}", list(slices))
+    tone, verdict = _verdict(fit, rows, f" {during(calendar, latest)}", list(slices))
     context = f"{_context(rows[-1])} {_span(history)}".strip()
     rows = [row for row in rows if row["status"] not in UNJUDGED]
     notes = _share_notes(fit, rows, fit.reference[WHOLE]) + notes
@@ -198,6 +205,13 @@ def _gap_notes(grid: Grid) -> list[str]:
     return notes
 
 
+def _drift_in(names: Sequence[str]) -> str:
+    """Name as many columns as fit a table's cell, and count the others."""
+    short = [shorten(name, 24) for name in names]
+    texts = [f"drift: {listed(short, most)}" for most in (4, 3, 2, 1)]
+    return next((text for text in texts if len(text) <= 42), texts[-1])
+
+
 def _recent(grid: Grid, table: pa.Table) -> list[Line]:
     history, first = grid.history, max(len(grid.windows) - RECENT_WINDOWS, 0)
     cells = table.select(["window_start", "slice_key", "slice_value", "status"])
@@ -217,7 +231,7 @@ def _recent(grid: Grid, table: pa.Table) -> list[Line]:
         if not grid.is_judged[position]:
             return Line(label, n_rows, "unknown", grid.status(position), n_slices)
         if names:
-            return Line(label, n_rows, "drift", f"drift: {listed(names)}", n_slices)
+            return Line(label, n_rows, "drift", _drift_in(names), n_slices)
         return Line(label, n_rows, "calm", "no drift", n_slices)
 
     return [line(*each) for each in enumerate(grid.windows[first:], first)]
@@ -232,7 +246,7 @@ def _slices(alarms: Sequence[Row]) -> dict[Line, list[Row]]:
     for where, rows in by_slice.items():
         rows = [row for row in _ranked(rows) if row["tone"] == "drift"]
         if rows:
-            finding = f"drift: {listed([row['label'] for row in rows])}"
+            finding = _drift_in([row["label"] for row in rows])
             found[Line(str(where), rows[0]["n_rows"], "drift", finding)] = rows
         else:
             found[Line(str(where), 0, "unknown", "no data: its rows stopped")] = rows

@@ -33,6 +33,7 @@ _SHADES = {
 }
 _NOT_JUDGED = list(_SHADES).index("not judged")
 _CELLS_AN_INCH = 48
+_MOST_AS_VECTORS = 400  # In SVG, a year of hours would take megabytes.
 
 
 def plot_timeline(
@@ -69,6 +70,8 @@ def plot_timeline(
                 spans, (0, 1), transform=each.get_xaxis_transform(), **canvas.NOT_JUDGED
             )
             entries["not judged"] = Patch(**canvas.NOT_JUDGED)
+        for drawn in (*each.lines, *each.collections):
+            drawn.set_rasterized(len(score) > _MOST_AS_VECTORS)
     figure.align_ylabels()
     canvas.add_legend(figure, entries)
     return figure, axes

@@ -74,9 +74,10 @@ def window_label(calendar: Calendar, window: int) -> str:
     return calendar.local(window).strftime(_TIME_FORMATS.get(calendar.granularity, "%Y-%m-%d"))
 
 
-def window_name(calendar: Calendar, window: int) -> str:
-    """Return a window as a sentence names it, such as "the week of 2013-07-01"."""
-    return f"the {calendar.granularity} of {window_label(calendar, window)}"
+def during(calendar: Calendar, window: int) -> str:
+    """Return a window as a sentence names it, such as "in the week of 2013-07-01"."""
+    lead = {"hour": "at", "day": "on", "week": "in the week of", "month": "in"}
+    return f"{lead[calendar.granularity]} {window_label(calendar, window)}"
 
 
 def baseline_name(compared_with: str) -> str:
