@@ -1,12 +1,14 @@
 """Times a fit against `shap.TreeExplainer` alone, and fits a default, fully grown forest.
 
 Run it as ``python -m benchmarks.models``. shap is timed on fewer rows and scaled to `ROWS`, as its
-cost per row is constant. Both sides may use every core, though shap uses one for scikit-learn.
+cost per row is constant. Leave OMP_NUM_THREADS unset, so that both sides may use every core. For
+scikit-learn, shap uses one regardless.
 """
 
 import os
+import resource
+import sys
 import time
-import tracemalloc
 import warnings
 
 import numpy as np
@@ -20,7 +22,7 @@ from swift_spark import SWIFTMonitor
 
 ROWS, FEATURES = 100_000, 20
 # The models learn from this many of the rows, which keeps the whole run to a few minutes.
-TRAINING_ROWS = 30_000
+TRAINING_ROWS = 10_000
 
 
 def table():
@@ -57,12 +59,10 @@ def against_shap(name, model, rows, shap_rows):
 
 
 def fully_grown(name, model, rows):
-    """Fit twice, since tracing memory slows a fit down."""
+    """The peak is that of the whole process, so it includes the model and the libraries."""
     ours = fit(model, rows)
-    tracemalloc.start()
-    fit(model, rows)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak *= 1 if sys.platform == "darwin" else 1024
     nodes = sum(member.tree_.node_count for member in model.estimators_)
     return {"model": name, "nodes": nodes, "peak_megabytes": peak / 2**20} | ours
 
@@ -73,7 +73,7 @@ def run():
     training = rows[:TRAINING_ROWS], y[:TRAINING_ROWS]
     fit(xgboost.XGBRegressor(n_estimators=1).fit(*training), rows[:100])  # Compiles the kernel.
     records = []
-    for depth, shap_rows in ((6, 2000), (10, 300)):
+    for depth, shap_rows in ((6, 2000), (10, 200)):
         name = f"XGBoost {xgboost.__version__}, 100 trees of depth {depth}"
         model = xgboost.XGBRegressor(max_depth=depth).fit(*training)
         records.append(against_shap(name, model, rows, shap_rows))
@@ -82,13 +82,14 @@ def run():
         return RandomForestRegressor(n_jobs=-1, random_state=0, **settings).fit(*training)
 
     name = f"scikit-learn {sklearn.__version__} forest, 100 trees"
-    records.append(against_shap(f"{name} of depth 12", forest(max_depth=12), rows, 50))
+    records.append(against_shap(f"{name} of depth 12", forest(max_depth=12), rows, 30))
     records.append(fully_grown(f"{name}, fully grown", forest(), rows))
     return records
 
 
 if __name__ == "__main__":
     print(f"{ROWS:,} rows, {FEATURES} features, {os.cpu_count()} cores, shap {shap.__version__}")
+    print(f"The models are trained on {TRAINING_ROWS:,} of the rows.")
     print("shap_seconds is measured on shap_rows rows and scaled to all rows.")
     for record in run():
         print(f"\n{record.pop('model')}")
