@@ -76,7 +76,7 @@ def extract(forest: Forest) -> BucketForest:
     by_feature = np.argsort(splits.feature.astype(np.int16), kind="stable")
     starts = np.searchsorted(splits.feature[by_feature], np.arange(len(forest.features) + 1))
     pairs = np.diff(starts) @ [len(feature.codes or ()) for feature in forest.features]
-    limits.CATEGORY_ROUTES.check(pairs, "The model")
+    limits.CATEGORY_ROUTES.check(int(pairs), "The model")
 
     partitions, routes, n_routes, n_buckets = [], [np.zeros(0, bool)], 0, 0
     for position, feature in enumerate(forest.features):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +63,7 @@ def normalize(explainer: Explainer, sample: Ints, n_synthetic: int, seed: int) -
     sizes = [partition.buckets.num_buckets for partition in partitions]
     starts = np.cumsum([0, *sizes])
 
-    def totals(rows: slice) -> tuple[Floats, Floats, Floats, Floats]:
+    def totals(rows: slice) -> tuple[Any, ...]:
         shap = explainer.shap_values(sample[:, rows])
         slots = (sample[:, rows] + starts[:-1, None]).ravel()
         sums = np.stack([np.bincount(slots, output.ravel(), starts[-1]) for output in shap])
@@ -139,7 +141,7 @@ def _in_canonical_order(sample: Ints) -> Ints:
 def _fill_empty(
     explainer: Explainer,
     levels: list[Floats],
-    counts: list[Ints],
+    counts: Sequence[Ints],
     sample: Ints,
     n_synthetic: int,
     seed: int,

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from pathlib import PurePosixPath
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import Field, field_validator, model_validator
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import YAMLError
 
 from swift_spark import files, limits
 from swift_spark.errors import ConfigError
@@ -15,6 +16,8 @@ from swift_spark.periods import Calendar, Granularity, TimeColumn
 from swift_spark.settings import Section, Settings
 from swift_spark.storage.target import Place, Target
 from swift_spark.tracking.baseline import parse_baseline
+
+Value = TypeVar("Value")
 
 _FORMATS = {".parquet": "parquet", ".csv": "csv", ".tsv": "csv", ".orc": "orc"}
 _FORMATS |= dict.fromkeys([".json", ".jsonl"], "json")
@@ -116,10 +119,12 @@ class Config(Section):
             raise ValueError(f"{shared[0]} is named for two things; give each output its own place")
         return self
 
-    def require(self, command: str, *keys: str) -> None:
-        """Refuse to start a command that lacks a part of the file."""
-        if missing := [key for key in keys if getattr(self, key) is None]:
-            raise ConfigError(f"{command} needs {' and '.join(missing)} in the config.")
+
+def required(value: Value | None, key: str) -> Value:
+    """Return a part of the config that only some commands need."""
+    if value is None:
+        raise ConfigError(f"This command needs {key} in the config.")
+    return value
 
 
 class _TimesAsText(SafeConstructor):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from ruamel.yaml import YAML
 
+from swift_spark.arrays import Bools
 from swift_spark.errors import StorageError
 
 HARMFUL, HARMLESS = "utilization", "months_at_address"
@@ -23,10 +24,10 @@ Two drifts were planted from {_DRIFT:%d %B %Y} on:
   {HARMLESS} doubles, and the model barely uses it."""
 
 
-def applications() -> tuple[pd.DataFrame, np.typing.NDArray[np.bool_]]:
+def applications() -> tuple[pd.DataFrame, Bools]:
     """Return the applications, and which of them defaulted."""
     rng = np.random.default_rng(0)
-    seconds = np.sort(rng.integers((END - _START).total_seconds(), size=_ROWS))
+    seconds = np.sort(rng.integers((END - _START).days * 86_400, size=_ROWS))
     applied_at = pd.Timestamp(_START) + pd.to_timedelta(seconds, unit="s")
     has_drifted = np.asarray(applied_at >= _DRIFT)
     rows = pd.DataFrame(
@@ -55,18 +56,19 @@ def applications() -> tuple[pd.DataFrame, np.typing.NDArray[np.bool_]]:
     return rows, np.asarray(rng.logistic(size=_ROWS) < log_odds)
 
 
+def train(rows: pd.DataFrame, defaulted: Bools) -> lightgbm.Booster:
+    """Train a model on the weeks before the monitor goes live."""
+    known = np.asarray(rows["applied_at"] < _LIVE)
+    labelled = dict.fromkeys(["channel", "purpose"], "category")
+    inputs = rows[known].drop(columns="applied_at").astype(labelled)
+    settings = {"objective": "binary", "num_leaves": 15, "num_threads": 1, "verbose": -1}
+    return lightgbm.train(settings, lightgbm.Dataset(inputs, defaulted[known]), 60)
+
+
 def prepare(folder: Path) -> Path:
     """Write the table, the model and a config into a folder. Return the config's path."""
     rows, defaulted = applications()
-    known = np.asarray(rows["applied_at"] < _LIVE)
-    inputs = (
-        rows[known]
-        .drop(columns="applied_at")
-        .astype({"channel": "category", "purpose": "category"})
-    )
-    settings = {"objective": "binary", "num_leaves": 15, "num_threads": 1, "verbose": -1}
-    model = lightgbm.train(settings, lightgbm.Dataset(inputs, defaulted[known]), 60)
-
+    model = train(rows, defaulted)
     table = str(folder / "applications.parquet")
     config = {
         "name": "loans",

@@ -44,7 +44,7 @@ def get_session(settings: Mapping[str, str | bool], time_zone: str, verbose: boo
         spark.conf.set("spark.sql.session.timeZone", time_zone)  # For times in filters.
     if not verbose and not context.getConf().contains("spark.log.level"):
         # A failed task reaches the user as one message. On a cluster, the log is for its admins.
-        context.setLogLevel("OFF" if context.master.startswith("local") else "WARN")
+        context.setLogLevel("OFF" if str(context.master).startswith("local") else "WARN")
     return spark
 
 
@@ -62,7 +62,7 @@ def _launch(settings: dict[str, str | bool], verbose: bool) -> SparkSession:
         settings = _LOCAL | settings
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    builder = SparkSession.builder.config(map=settings)
+    builder = SparkSession.builder.config(map=dict(settings))
     if verbose:
         return builder.getOrCreate()
     with tempfile.TemporaryFile() as log:

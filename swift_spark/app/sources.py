@@ -102,11 +102,12 @@ def explaining(
 
 
 def _root_cause(text: str) -> str:
-    lines = [line for line in text.splitlines() if line.strip() and not line.startswith("\t")]
+    # Without stack frames and query plans, which could quote any of the signs.
+    lines = [line for line in text.splitlines() if not re.match(r"\t|[\s:]*(\+-|$)", line)]
     for sign, remedy in _REMEDIES.items():
         if found := [line for line in lines if sign in line]:
             return f"{_plainly(found[-1])} {remedy}"
-    causes = [line for line in lines if re.match(r"Caused by: |\w+Error: |: ", line)]
+    causes = [line for line in lines if re.match(r"Caused by: |\w+Error: |: (org|java)\.", line)]
     return _plainly((causes or lines or [text])[-1 if causes else 0])
 
 

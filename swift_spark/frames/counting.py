@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import reduce
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ NO_SLICE = -1
 # A cell's counts travel in parts, so that no row or Arrow batch grows with the model.
 PART_SIZE = 8192
 PERIODS, RANGES = -1, -2
+_COMBINE: dict[int, Any] = {PERIODS: np.union1d, RANGES: np.fmin}
 
 _BUFFER_BYTES = 40 * 2**20
 _COUNTS_AT_ONCE = 5 * 2**20
@@ -202,15 +204,9 @@ class Counter:
                 if key != NO_SLICE:
                     values.add(value)
                     _check_slice(self.slice_keys[key], len(values) - (None in values))
-                merged, total = next(pieces), None
-                for piece in pieces:
-                    total = _combine(part, merged.array if total is None else total, piece.array)
-                if total is not None:
-                    merged = _partial(
-                        (window, key, value), part, total if part < 0 else narrow(total)
-                    )
+                total = reduce(_COMBINE.get(part, _add), (piece.array for piece in pieces))
                 if window != OUT_OF_RANGE:
-                    yield merged
+                    yield _partial((window, key, value), part, total if part < 0 else narrow(total))
 
 
 def bucket_indices(each: Input, values: Floats | pa.Array) -> Ints:
@@ -242,10 +238,8 @@ def _joined(buffer: list[_Located]) -> _Located:
     )
 
 
-def _combine(part: int, total: Any, more: Any) -> Any:
-    if part == PERIODS:
-        return np.union1d(total, more)
-    return np.fmin(total, more) if part == RANGES else np.add(total, more, dtype=np.int64)
+def _add(total: Ints, more: Ints) -> Ints:
+    return np.add(total, more, dtype=np.int64)
 
 
 def _partial(cell: tuple[int, int, str | None], part: int, array: Any) -> Partial:

@@ -13,6 +13,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
+from pyspark.sql.pandas.functions import pandas_udf
 
 from swift_spark.arrays import Floats
 from swift_spark.errors import SchemaError
@@ -135,7 +136,7 @@ class SparkFrame(Frame):
             for columns in batches:
                 yield task(*columns) if isinstance(columns, tuple) else task(columns)
 
-        udf: Any = F.pandas_udf(in_shap_space, T.ArrayType(T.DoubleType()))  # type: ignore[call-overload]
+        udf = pandas_udf(in_shap_space, T.ArrayType(T.DoubleType()))  # type: ignore[call-overload]
         columns, names = [f"c{i}" for i in range(len(self.columns))], list(self.columns)
         for j, each in enumerate(inputs):
             level = f"shap[{j}]" if outputs == 1 else f"slice(shap, {j * outputs + 1}, {outputs})"
@@ -179,7 +180,7 @@ class SparkFrame(Frame):
     ) -> tuple[DataFrame, list[str], Packing]:
         """Return the rows, the SQL of the arrays that hold the inputs, and how to unpack those."""
         elements: dict[str, list[str]] = {NUMBERS: [], TEXTS: []}
-        arrays, widths, places = {}, {}, []
+        arrays, widths, places = {}, dict[str, int](), []
         for each in inputs:
             column, kind = f"c{each.position}", self.fields[each.position].dataType
             if each.element is not None:

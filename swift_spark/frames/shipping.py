@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 import re
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,7 +15,6 @@ from pyspark import cloudpickle
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
-import swift_spark
 from swift_spark import errors
 
 _BY_VALUE = threading.Lock()  # The registration is process-wide.
@@ -27,12 +27,13 @@ def ship(spark: SparkSession, task: Callable[..., Any]) -> Callable[[], Callable
     The task is pickled with the code that it uses. It travels as a broadcast variable, or in the
     closure where the session has none (Spark Connect).
     """
+    package = sys.modules["swift_spark"]
     with _BY_VALUE:
-        cloudpickle.register_pickle_by_value(swift_spark)
+        cloudpickle.register_pickle_by_value(package)
         try:
             payload = cloudpickle.dumps(task)
         finally:
-            cloudpickle.unregister_pickle_by_value(swift_spark)
+            cloudpickle.unregister_pickle_by_value(package)
     if type(spark).__module__.startswith("pyspark.sql.connect"):
         return lambda: pickle.loads(payload)
     broadcast = spark.sparkContext.broadcast(payload)

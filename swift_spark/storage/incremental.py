@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from datetime import date
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +13,7 @@ import pyarrow.compute as pc
 from swift_spark import rows
 from swift_spark.periods import Calendar
 from swift_spark.results import DriftReport
-from swift_spark.settings import VerdictSettings
-from swift_spark.storage.series import Series, digest, summary_digest
+from swift_spark.storage.series import Series, digest, summary_digest, verdict_settings
 from swift_spark.summary import Slice
 from swift_spark.tracking.history import History
 from swift_spark.tracking.status import evaluate
@@ -106,11 +105,6 @@ def bring_up_to_date(
     )
     report = DriftReport(judge, history, n_baseline, pa.concat_tables([kept, table]))
     return Evaluation(report, fresh)
-
-
-def verdict_settings(judge: Judge) -> dict[str, Any]:
-    """Return the settings on which a verdict depends."""
-    return judge.settings.model_dump(include=set(VerdictSettings.model_fields))
 
 
 def _evaluation_ids(judge: Judge, history: History, n_baseline: int) -> dict[int, str]:

@@ -33,7 +33,7 @@ def using_mlflow() -> Iterator[Any]:
 
 
 def log_run(experiment: str, name: str, table: pa.Table, artifacts: Mapping[str, bytes]) -> str:
-    """Log the whole table's metrics for each window in `table`, and files by name. Return the id."""
+    """Log the whole table's metrics for each window, and files by name. Return the run's id."""
     with using_mlflow() as mlflow, TemporaryDirectory() as folder:
         client = mlflow.MlflowClient()
         known = client.get_experiment_by_name(experiment)

@@ -1,4 +1,4 @@
-"""The stored form of counts and results. A *series* is all rows that belong to one way of counting."""
+"""The stored form of counts and results. A *series* is all rows of one way of counting."""
 
 from __future__ import annotations
 
@@ -17,9 +17,11 @@ from swift_spark.arrays import narrow
 from swift_spark.errors import FormatError
 from swift_spark.frames.scan import check_size
 from swift_spark.periods import Calendar
+from swift_spark.settings import VerdictSettings
 from swift_spark.storage.tables import FORMAT_VERSION
 from swift_spark.summary import WHOLE, Cell, Layout, Slice, Summary
 from swift_spark.tracking.history import History
+from swift_spark.verdict import Judge
 
 _OWNER = pa.schema({"monitor_name": pa.string(), "fit_id": pa.string()})
 _KEYS = pa.schema(
@@ -47,6 +49,11 @@ def digest(*parts: Any) -> str:
 def summary_digest(summary: Summary) -> str:
     """Return a name for a summary's content, whatever integer type holds it."""
     return digest(*_encode(summary))
+
+
+def verdict_settings(judge: Judge) -> dict[str, Any]:
+    """Return the settings on which a verdict depends."""
+    return judge.settings.model_dump(include=set(VerdictSettings.model_fields))
 
 
 class Series(NamedTuple):

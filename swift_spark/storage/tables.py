@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.errors import AnalysisException
@@ -37,15 +39,15 @@ class LakeTable:
     def read(self) -> pa.Table:
         """Return the series' rows, as they stand once any cut-off write is finished."""
         rows = self._collect(self._open())
-        pending = self._pending()
+        pending = self._pending
         kept = pc.invert(pc.is_in(rows["window_date"], pending["window_date"].combine_chunks()))
         return pa.concat_tables([rows.filter(kept), pending])
 
     def repair(self) -> None:
         """Finish a write that was cut off."""
-        if len(pending := self._pending()):
-            self._overwrite(to_spark(self.spark, pending), pending)
-            self._put_aside(to_spark(self.spark, pending).limit(0))
+        if len(pending := self._pending):
+            self._overwrite(frame := to_spark(self.spark, pending), pending)
+            self._put_aside(frame.limit(0))
         elif self._in_catalog and self.target.format == "parquet":
             self._register_partitions()
 
@@ -55,8 +57,6 @@ class LakeTable:
 
     def replace(self, rows: pa.Table) -> None:
         """Replace the series' rows on the dates that `rows` has."""
-        if not len(rows):
-            return
         frame = to_spark(self.spark, rows)
         if self.target.table and not self._in_catalog:
             self._create(frame.limit(0))
@@ -144,6 +144,7 @@ class LakeTable:
             raise FormatError(f"{self.target} has format {version}. Upgrade swift-spark to use it.")
         return rows
 
+    @cached_property
     def _pending(self) -> pa.Table:
         return self._collect(self._load(self._aside()) if self._journal and self._path else None)
 

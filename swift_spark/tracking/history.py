@@ -97,7 +97,7 @@ def scan_history(
     end: int | None = None,
     as_of: int | None = None,
 ) -> History:
-    """Count every window that reaches into ``[start, end)`` and began before `as_of`, in one pass."""
+    """Count, in one pass, each window that touches ``[start, end)`` and began before `as_of`."""
     calendar = column.calendar
     check_granularity(fit, calendar.granularity)
     until = min((each for each in (end, as_of) if each is not None), default=None)

@@ -87,10 +87,10 @@ def test_settings_act_alike_through_api_config_and_saved_file(
         (["run"], {"prediction_col": "p"}, "fitted without 'p'"),
         (["run", "--start", "2024-01-01"], {}, "need the section tracking"),
         (["run", "--as-of", "2999-01-01"], {}, "in the future"),
-        (["fit"], {"model": None}, "fit needs model"),
+        (["fit"], {"model": None}, "needs model"),
         (["fit"], {"model": "absent.txt"}, "Cannot read absent.txt"),
         (["fit"], {"reference": {"table": "absent"}}, "Check the name"),
-        (["report"], {}, "report needs report"),
+        (["report"], {}, "needs report"),
     ],
 )
 def test_a_mistake_gets_one_message(spark, config, tmp_path, capsys, arguments, changes, message):

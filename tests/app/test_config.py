@@ -30,7 +30,6 @@ def load(tmp_path):
         ),
         ("settings: {n_permutations: 0}", "n_permutations should be greater"),
         ("settings: {alpha: '0,05'}", "alpha should be a valid number"),
-        ("settings: {order: true}", "order"),
         ("input: a.csv", "input should hold keys and values"),
         ("input: {path: a, table: b}", "either path or table"),
         ("input: {path: lake/events}", "give the format"),

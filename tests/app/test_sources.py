@@ -1,4 +1,4 @@
-"""Text files give the clean file's result, or an error that names the cause. Never a silent null."""
+"""Text files give the clean file's result, or an error that names the cause."""
 
 import pytest
 

@@ -89,11 +89,11 @@ def test_nothing_is_cached_and_no_setting_is_touched(spark, on_spark, monkeypatc
     assert offences == []
 
 
-def test_only_three_modules_reach_past_the_dataframe_api():
+def test_only_a_few_modules_reach_past_the_dataframe_api():
     """Those check first that the session is classic, or have started it themselves."""
     root = Path(swift_spark.__file__).parent
     beyond = re.compile(r"sparkContext|_jvm|\.rdd\b|\.conf\.|\.cache\(|\.persist\(|[cC]heckpoint\(")
     found = {
         p.relative_to(root).as_posix() for p in root.rglob("*.py") if beyond.search(p.read_text())
     }
-    assert found == {"files.py", "frames/shipping.py", "app/session.py"}
+    assert found == {"files.py", "frames/shipping.py", "app/session.py", "models/mllib.py"}

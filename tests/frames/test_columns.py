@@ -135,7 +135,9 @@ def test_an_array_column_holds_features_and_codes(on_spark):
     rows = support.table(500, 1)
     codes = support.model_inputs(rows).assign(city=lambda each: each.city.cat.codes)
     packed = pd.DataFrame({"v": list(codes.to_numpy(float))})
-    monitor = SWIFTMonitor(support.model(), features_col="v").fit(on_spark(packed))
+    categories = {"city": sorted(support.CITIES)}
+    monitor = SWIFTMonitor(support.model(), features_col="v", categories=categories)
+    monitor.fit(on_spark(packed))
     assert monitor.bucket_sets_ == SWIFTMonitor(support.model()).fit(rows).bucket_sets_
     assert (
         monitor.score(on_spark(packed[:99]))

@@ -1,0 +1,71 @@
+"""What every job works with: its config, its session, its monitor and its tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+
+from swift_spark import files
+from swift_spark.app.config import Config, Source
+from swift_spark.app.session import get_session
+from swift_spark.app.sources import explaining, read_source
+from swift_spark.errors import ConfigError
+from swift_spark.monitor import SWIFTMonitor
+from swift_spark.periods import Calendar
+from swift_spark.settings import VerdictSettings
+from swift_spark.storage import monitor_file
+from swift_spark.storage.series import Series
+from swift_spark.storage.target import Target
+
+Progress = Callable[[str], AbstractContextManager[Any]]
+
+
+class Workspace:
+    """Spark starts on first use, so that a mistake in the config or the monitor shows at once."""
+
+    def __init__(
+        self, config: Config, progress: Progress = nullcontext, verbose: bool = False
+    ) -> None:
+        self.config, self.progress, self._verbose = config, progress, verbose
+        self.calendar = Calendar(time_zone=config.time.zone if config.time else "UTC")
+
+    @cached_property
+    def spark(self) -> SparkSession:
+        return get_session(self.config.spark, self.calendar.time_zone, self._verbose)
+
+    def load_monitor(self) -> SWIFTMonitor:
+        """Return the saved monitor, under the verdict settings that the config gives."""
+        config = self.config
+        if files.is_remote(config.monitor):
+            _ = self.spark
+        monitor = SWIFTMonitor.load(config.monitor)
+        if config.prediction_col not in (None, monitor.fit_.prediction_col):
+            raise ConfigError(
+                f"The monitor was fitted without {config.prediction_col!r}. Fit again."
+            )
+        given = config.settings.model_fields_set & set(VerdictSettings.model_fields)
+        return monitor.set_params(**config.settings.model_dump(include=given))
+
+    def series(self, monitor: SWIFTMonitor, *way_of_counting: Any) -> Series:
+        return Series.of(self.config.name, monitor_file.fit_id(monitor.fit_), *way_of_counting)
+
+    @contextmanager
+    def reading(self, source: Source, verb: str) -> Iterator[DataFrame]:
+        """Yield a source's rows. Spark is lazy, so its failures can come from the whole block."""
+        spark = self.spark
+        with self.progress(f"{verb} {source}"):
+            with explaining(f"read {source}"):
+                rows = read_source(spark, source, self.calendar.time_zone)
+            with explaining(f"read {source}", source, rows.columns):
+                yield rows
+
+    @contextmanager
+    def using(self, target: Target, verb: str) -> Iterator[SparkSession]:
+        """Yield the session, for work on one of the stored tables."""
+        spark = self.spark
+        with self.progress(f"{verb} {target}"), explaining(f"use {target}"):
+            yield spark

@@ -1,0 +1,39 @@
+"""Clean installs outside the checkout, used as a newcomer would."""
+
+import sys
+
+import pytest
+
+from tests import support
+from tests.slow.processes import ROOT, run
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_an_install_runs_the_demo_and_the_users_own_files(tmp_path, way):
+    package = f"git+{ROOT.as_uri()}"
+    if way == "wheel":
+        run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
+        (package,) = tmp_path.glob("*.whl")
+    run(sys.executable, "-m", "venv", tmp_path / "env")
+    programs = tmp_path / "env" / "bin"
+    run(programs / "pip", "install", "--no-compile", package)
+
+    assert "utilization" in run(programs / "swift-spark", "demo", cwd=tmp_path).stdout
+    support.model().save_model(tmp_path / "model.txt")
+    support.table(5000).to_csv(tmp_path / "before.csv", index=False)
+    support.table(2000, 1, shift=1).to_csv(tmp_path / "after.csv", index=False)
+    (tmp_path / "mine.yaml").write_text(
+        "name: mine\nmodel: model.txt\nmonitor: monitor.json\nreport: mine.html\n"
+        "reference: {path: before.csv}\ninput: {path: after.csv}\n"
+    )
+    run(programs / "swift-spark", "fit", "--config", "mine.yaml", cwd=tmp_path)
+    run(
+        programs / "swift-spark",
+        "run",
+        "--config",
+        "mine.yaml",
+        "--fail-on-drift",
+        cwd=tmp_path,
+        code=3,
+    )
+    assert "grew from" in (tmp_path / "mine.html").read_text()
