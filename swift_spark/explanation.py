@@ -152,8 +152,10 @@ def _sentence(parts: Sequence[Part], shift: float, typical: float, scale: str) -
     text, unsaid = f"{_movement(lead)} of rows", shift - lead.effect
     rises = sum(part.effect for part in parts if part.effect > 0)
     falls = rises - shift
-    others, much = [part for part in parts if part is not lead], 0.25 * abs(shift)
-    if len(others) < 2 and all(NULL_BUCKET not in part.buckets for part in others):
+    much = 0.25 * abs(shift)
+    others = [p for p in parts if p is not lead and abs(p.effect) > 0.02 * abs(parts[0].effect)]
+    is_all_rest = len(others) == 1 and lead.share_before + others[0].share_before > 0.98
+    if not others or (is_all_rest and NULL_BUCKET not in others[0].buckets):
         unsaid = 0  # The other part is all remaining rows: the same move, seen from behind.
     elif abs(unsaid) > much:
         second = max(others, key=lambda part: part.effect * unsaid)

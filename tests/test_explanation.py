@@ -38,7 +38,7 @@ def test_celsius_names_the_range_that_rows_moved_into_and_the_direction(flights,
     celsius = july.assign(temp=(july.temp - 32) / 1.8)
     sentence = flight_monitor.test(celsius).explain("temp").sentence
 
-    pattern = r"temp at or below ([\d.]+) grew from (\d+)% to (\d+)% of rows.* raising the log-odds"
+    pattern = r"temp at or below ([\d.]+) grew from (\d+)% to (\d+)% of rows, raising the log-odds"
     edge, before, after = map(float, re.match(pattern, sentence).groups())
     assert before == round(100 * (flights.reference.temp <= edge).mean())
     assert after == round(100 * (celsius.temp <= edge).mean()) > 90

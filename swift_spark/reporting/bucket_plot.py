@@ -99,7 +99,7 @@ def _draw_intervals(
         axes[1].set_xlabel("Value (the outer buckets are open-ended)")
     else:
         edges = np.arange(len(cuts) + 2.0)
-        named = range(1, len(cuts) + 1, len(cuts) // (n_ticks + 2) + 1)
+        named = range(1, len(cuts) + 1, len(cuts) // (n_ticks + 1) + 1)
         ticks = {x: edge.text for x in named if (edge := lower_edge(buckets, x + 1))}
         axes[1].set_xlabel("Value, with one step a bucket")
 
@@ -144,9 +144,11 @@ def _draw_categories(
         total = " to ".join(f"{share:.0%}" for share in shares[:, rest].sum(axis=1))
         axes[1].text(0, len(shown), f" {total}", va="center", size=9, color=canvas.MUTED)
         names.append(f"{len(rest):,} more")
-    height = 0.72 / len(bars)
+    height = min(0.72, 0.13 * len(names)) / len(bars)
     for i, (each, style) in enumerate(zip(bars, _SAMPLE_STYLES, strict=False)):
-        axes[1].barh(np.arange(len(shown)) + (i + 0.5) * height - 0.36, each, height, **style)
+        axes[1].barh(
+            np.arange(len(shown)) + (i + 0.5 - len(bars) / 2) * height, each, height, **style
+        )
     axes[0].axvline(0, color=canvas.GREY, linewidth=0.8, zorder=0.9)
     axes[0].grid(axis="y", color=canvas.FAINT)
     axes[0].margins(x=0.1)

@@ -66,8 +66,10 @@ class Digest:
 
     @property
     def alarms(self) -> list[Row]:
-        """The rows of the whole table that are in alarm."""
-        return [row for row in self.rows if row["tone"] == "drift"]
+        """The whole table's rows in alarm, and then those of slices that add another column."""
+        whole = [row for row in self.rows if row["tone"] == "drift"]
+        shown = {row["label"] for row in whole}
+        return whole + [r for rows in self.slices.values() for r in rows if r["label"] not in shown]
 
     def top(self, most: int) -> list[Row]:
         """Return the leading features, and whatever else is judged beside the features."""
@@ -77,8 +79,10 @@ class Digest:
     def rest(self, most: int) -> str:
         """Count the features that `top` leaves out."""
         left = [row["tone"] for row in self.rows if row["kind"] == Kind.FEATURE][most:]
-        drifted = f"{left.count('drift'):,}" if "drift" in left else "none"
-        return f"{counted(len(left), 'more feature')}, {drifted} in drift" if left else ""
+        state = "with too few rows" if "unknown" in left else "none in drift"
+        if "drift" in left:
+            state = f"{left.count('drift'):,} in drift"
+        return f"{counted(len(left), 'more feature')}, {state}" if left else ""
 
 
 def of_result(fit: Fit, table: pa.Table, baseline: Summary) -> Digest:
@@ -107,6 +111,11 @@ def of_report(grid: Grid, table: pa.Table, latest: int | None, alarms: Sequence[
     context = f"{_context(rows[-1])} {_span(history)}".strip()
     rows = [row for row in rows if row["status"] not in UNJUDGED]
     notes = _share_notes(fit, rows, fit.reference[WHOLE]) + notes
+    if any(row["compared_with"] == "whole reference" for row in alarms):
+        notes.append(
+            "Slices that the fit does not know are compared with the whole reference, from which "
+            "they may always have differed. Give slice_by to the fit too."
+        )
     return Digest(tone, verdict, context, rows, notes, recent, slices)
 
 
@@ -123,7 +132,9 @@ def _ranked(rows: list[Row]) -> list[Row]:
         if row["status"] in ALARMS:
             # Beside an equally faulty window, an open alarm has no shift to explain.
             still = f"{row['label']} still differs from the reference"
-            row |= {"tone": "drift", "reason": row["explanation"] or still}
+            where = Slice(row["slice_key"], row["slice_value"])
+            scope = "" if where == WHOLE else f"Where {where}, "
+            row |= {"tone": "drift", "reason": scope + (row["explanation"] or still)}
     kinds = list(Kind)
     return sorted(
         rows, key=lambda r: (kinds.index(r["kind"]), r["tone"] != "drift", -(r["swift_score"] or 0))
@@ -232,7 +243,9 @@ def _recent(grid: Grid, table: pa.Table) -> list[Line]:
             return Line(label, n_rows, "unknown", grid.status(position), n_slices)
         if names:
             return Line(label, n_rows, "drift", _drift_in(names), n_slices)
-        return Line(label, n_rows, "calm", "no drift", n_slices)
+        if n_slices:
+            return Line(label, n_rows, "drift", "drift in slices only", n_slices)
+        return Line(label, n_rows, "calm", "no drift")
 
     return [line(*each) for each in enumerate(grid.windows[first:], first)]
 

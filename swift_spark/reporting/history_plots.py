@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -25,7 +26,7 @@ from swift_spark.summary import WHOLE
 # In rising order of concern: windows that share a cell show their worst.
 _SHADES = {
     "no drift": "#eaf2f8",
-    "near threshold": canvas.PALE_BLUE,
+    "no drift, high score": canvas.PALE_BLUE,
     "not judged": "none",
     "drift": "#f2a65a",
     "drift, 2\N{MULTIPLICATION SIGN} threshold": canvas.ORANGE,
@@ -58,7 +59,7 @@ def plot_timeline(
     shift = np.nan_to_num(grid.shift[:, column]).repeat(2)
     axes[1].fill_between(steps, shift, color=canvas.PALE_BLUE, linewidth=0)
     axes[1].axhline(0, color=canvas.MUTED, linewidth=0.8)
-    axes[0].set_ylim(bottom=0)
+    axes[0].set_ylim(0, 1.08 * axes[0].get_ylim()[1])
 
     gaps = edges[np.flatnonzero(np.diff(np.r_[0, ~grid.is_judged, 0]))].reshape(-1, 2)
     for each, label in zip(axes, ("Score", "Shift"), strict=True):
@@ -111,16 +112,19 @@ def plot_heatmap(
     figure, axes = canvas.new_figure(size, title)
     edges = _time_axis(axes, grid)
     # A cell narrower than a pixel could hide an alarm.
-    firsts = np.arange(0, len(shades), -(-len(shades) // int(_CELLS_AN_INCH * size[0])))
+    pooled = math.ceil(len(shades) / (_CELLS_AN_INCH * size[0]))
+    firsts = np.arange(0, len(shades), pooled)
+    if pooled > 1:
+        axes.set_xlabel(f"{axes.get_xlabel()}\nA cell shows the worst of {pooled} windows")
     cells = np.maximum.reduceat(shades[:, columns], firsts).T
     axes.patch.set(**canvas.NOT_JUDGED)
     rows = np.arange(len(columns) + 1) - 0.5
     edges = np.r_[edges[firsts], edges[-1]]
     colours = ListedColormap(list(_SHADES.values()))
     axes.pcolormesh(edges, rows, cells, cmap=colours, vmin=0, vmax=len(_SHADES), rasterized=True)
-    axes.hlines(rows, edges[0], edges[-1], color="white", linewidth=1.5)
+    axes.hlines(rows, edges[0], edges[-1], color="white", linewidth=1.5, clip_on=False)
     if len(firsts) <= 7 * size[0]:
-        axes.vlines(edges, rows[0], rows[-1], color="white", linewidth=1)
+        axes.vlines(edges, rows[0], rows[-1], color="white", linewidth=1, clip_on=False)
     axes.spines[:].set_visible(False)
     canvas.name_rows(axes, [shorten(grid.names[c], canvas.name_width(figure)) for c in columns])
     entries: dict[str, Artist] = {name: Patch(facecolor=shade) for name, shade in _SHADES.items()}
@@ -145,7 +149,8 @@ def _time_axis(axes: Any, grid: Grid) -> Floats:
     calendar = grid.history.calendar
     instants = np.array([*grid.windows, calendar.end(grid.windows[-1])], "datetime64[s]")
     edges, zone = dates.date2num(instants), ZoneInfo(calendar.time_zone)
-    locator = dates.AutoDateLocator(zone, minticks=3, maxticks=8)
+    least, most = (3, 8) if axes.figure.get_figwidth() > 6 else (2, 6)
+    locator = dates.AutoDateLocator(zone, minticks=least, maxticks=most)
     axes.xaxis.set_major_locator(locator)
     formats = ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%H:%M"]
     firsts = ["%Y", "%b\n%Y", "%b %d", "%b %d", "%H:%M", "%H:%M"]

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Samples = Callable[[Row], dict[str, Summary]]
 
 # These bound the page's size and time, whatever the size of the report.
-_MOST_PLOTTED = 6
+_MOST_PLOTTED = 10
 _MOST_CARDS = 500
 _MOST_MAPPED = 20
 # In inches. Two plots fill a desktop's row, and one is legible on a phone.
@@ -59,10 +59,7 @@ def page(
     gives `grid_of`, for the history of a slice.
     """
     fit, grid_of = judge.fit, grid_of and cache(grid_of)
-    # A slice gets a card only for what the whole table does not already show.
-    shown = {row["label"] for row in digest.alarms}
-    local = [row for rows in digest.slices.values() for row in rows if row["label"] not in shown]
-    alarms = [*digest.alarms, *local]
+    alarms = digest.alarms
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # Browsers draw the text.
         cards = [
@@ -77,7 +74,8 @@ def page(
             digest=digest,
             fit=fit,
             settings=judge.settings,
-            cards=cards,
+            cards=cards[:_MOST_PLOTTED],
+            folded_cards=cards[_MOST_PLOTTED:],
             n_without_card=len(alarms) - len(cards),
             history=history,
             movers=_movers(fit, digest),

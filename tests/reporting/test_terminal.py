@@ -100,3 +100,11 @@ def test_long_lists_are_cut_with_a_count_and_fit_80_columns():
     highest = tracked.result().drifted_features[0]
     first_row = lines[[line.startswith("Feature") for line in lines].index(True) + 1]
     assert first_row.split()[0].endswith(highest[-10:])
+
+
+def test_drift_in_a_slice_alone_is_explained_with_its_baseline():
+    rows = pd.concat([table(3000), table(60, shop="c", kind="new")])
+    text = flowing(report(rows, slice_by=["shop"]))
+    assert "Where shop = c, kind = an unseen category grew" in text
+    assert "2024-03-01 3,060 drift in slices only 1" in text
+    assert "compared with the whole reference" in text

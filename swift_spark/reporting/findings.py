@@ -1,0 +1,101 @@
+"""What results and reports share. Libraries for display load only when one is asked for."""
+
+from __future__ import annotations
+
+import json
+import math
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from swift_spark import rows
+from swift_spark.errors import SetupError
+from swift_spark.files import Location, write_bytes
+from swift_spark.fitted import Fit
+from swift_spark.rows import Kind
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+    from rich.console import RenderableType
+
+    from swift_spark.reporting.digest import Digest
+
+
+class Findings(ABC):
+    """Rows of verdicts, and the ways to take them elsewhere."""
+
+    fit: Fit
+    table: pa.Table
+    time_zone = "UTC"
+
+    @abstractmethod
+    def _columns(self) -> list[str]: ...
+
+    @abstractmethod
+    def _digest(self) -> Digest: ...
+
+    @abstractmethod
+    def _page(self) -> str: ...
+
+    @property
+    def verdict(self) -> str:
+        """The outcome in one line: of a report, that of its latest closed window."""
+        return self._digest().verdict
+
+    def _rows(self, model_rows: bool) -> pa.Table:
+        table = self.table.select(self._columns())
+        if model_rows:
+            return table
+        kept = table.filter(pc.field("kind") != Kind.MODEL.value)
+        return kept.drop_columns(["swift_max", "swift_mean", "swift_weighted"])
+
+    def to_pandas(self, *, model_rows: bool = False) -> pd.DataFrame:
+        """Return a row per feature and prediction column, and on request the model's own rows."""
+        return rows.to_pandas(self._rows(model_rows), self.time_zone)
+
+    def to_spark(self, spark: SparkSession | None = None, *, model_rows: bool = False) -> DataFrame:
+        """Return the rows of `to_pandas` as a DataFrame of the given or the active session."""
+        from pyspark.sql import SparkSession
+
+        from swift_spark.frames.shipping import to_spark
+
+        if (session := spark or SparkSession.getActiveSession()) is None:
+            raise SetupError("No Spark session is active. Start one, or pass it to to_spark.")
+        return to_spark(session, self._rows(model_rows))
+
+    def to_json(self) -> str:
+        """Return all rows as a JSON list of objects, with null for what does not apply."""
+        records = [
+            {key: None if _is_unbounded(value) else value for key, value in record.items()}
+            for record in self._rows(True).to_pylist()
+        ]
+        return json.dumps(records, default=lambda time: time.isoformat(), allow_nan=False)
+
+    def to_html(self, path: Location | None = None) -> str:
+        """Return one page that needs no other file and no network, and write it to any `path`."""
+        text = self._page()
+        if path is not None:
+            write_bytes(path, text.encode())
+        return text
+
+    def _repr_html_(self) -> str:
+        from swift_spark.reporting import page
+
+        return page.fragment(self._digest())
+
+    def __rich__(self) -> RenderableType:
+        from swift_spark.reporting import terminal
+
+        return terminal.render(self._digest())
+
+    def __repr__(self) -> str:
+        from swift_spark.reporting import terminal
+
+        return terminal.as_text(self._digest())
+
+
+def _is_unbounded(value: Any) -> bool:
+    return isinstance(value, float) and not math.isfinite(value)
