@@ -26,7 +26,7 @@ def load() -> pd.DataFrame:
     weather = pd.read_csv(folder / "weather.csv", usecols=["origin", "time_hour", *WEATHER])
     rows = flights.merge(weather, on=["origin", "time_hour"], how="left", validate="many_to_one")
     rows["departure"] = pd.to_datetime(rows["time_hour"], utc=True)
-    rows["day_of_week"] = pd.to_datetime(rows[["year", "month", "day"]]).dt.dayofweek
+    rows["day_of_week"] = pd.to_datetime(rows[["year", "month", "day"]]).dt.day_of_week
     rows["is_late"] = rows["arr_delay"] > 15
     return rows[["departure", "month", *FEATURES, "is_late"]]
 

@@ -94,14 +94,16 @@ class _Hadoop:
     """A path on a Hadoop file system. Spark has no public call that writes a single file."""
 
     def __init__(self, path: Location) -> None:
+        from pyspark.errors import PySparkException
         from pyspark.sql import SparkSession
 
-        context = getattr(SparkSession.getActiveSession(), "sparkContext", None)
-        if context is None:
+        try:
+            context = SparkSession.active().sparkContext
+        except PySparkException:
             raise StorageError(
                 f"The path {path} needs a running classic Spark session. Start one first. Over "
                 "Spark Connect, use a path that this process can open, such as one in /Volumes."
-            )
+            ) from None
         self.jvm: Any = context._jvm
         self.package = self.jvm.org.apache.hadoop.fs
         self.path = self.package.Path(os.fspath(path))

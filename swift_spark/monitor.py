@@ -21,7 +21,8 @@ from swift_spark.results import DriftReport, SWIFTResult
 from swift_spark.settings import Settings
 from swift_spark.storage import monitor_file
 from swift_spark.summary import WHOLE, Summary
-from swift_spark.tracking.history import parse_baseline, scan_history
+from swift_spark.tracking.baseline import parse_baseline
+from swift_spark.tracking.history import scan_history
 from swift_spark.tracking.status import evaluate
 from swift_spark.types import BucketSet
 from swift_spark.verdict import Judge

@@ -1,3 +1,4 @@
+import re
 import tomllib
 from pathlib import Path
 
@@ -22,3 +23,11 @@ def test_the_databricks_install_brings_everything_but_pyspark():
     for notebook in ("tour.py", "scheduled_run.py"):
         text = (ROOT / "jobs" / "databricks" / notebook).read_text()
         assert f"--no-deps /Volumes/main/default/drift/swift_spark-{PROJECT['version']}-" in text
+
+
+def test_the_manual_states_every_limit():
+    from swift_spark import limits
+
+    page = (ROOT / "docs" / "limits.md").read_text()
+    values = {each.most for each in vars(limits).values() if isinstance(each, limits.Limit)}
+    assert {int(n.replace(",", "")) for n in re.findall(r"\| ([\d,]+) \|", page)} == values

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import pyarrow as pa
 
@@ -35,13 +36,14 @@ class Job(Workspace):
         config, time = self.config, self.config.time
         monitor = SWIFTMonitor(required(config.model, "model"), **dict(config.settings))
         self._point_mlflow()
-        timing = (
-            (time.column, time.granularity, time.zone, time.format)
-            if time
-            else (None, "day", "UTC", None)
-        )
+        timing: dict[str, Any] = {}
+        if time:
+            timing = {"time_col": time.column, "granularity": time.granularity}
+            timing |= {"time_zone": time.zone, "time_format": time.format}
         with self.reading(required(config.reference, "reference"), "Fitting on") as rows:
-            monitor.fit(rows, *timing, config.slice_by, config.prediction_col)
+            monitor.fit(
+                rows, slice_by=config.slice_by, prediction_col=config.prediction_col, **timing
+            )
         monitor.save(config.monitor)
         return monitor
 

@@ -1,0 +1,1 @@
+"""Speed and alarm quality, measured side by side. See docs/performance.md."""

@@ -1,0 +1,19 @@
+"""``python -m benchmarks [suite ...]`` prints the tables of docs/performance.md."""
+
+import subprocess
+import sys
+
+SUITES = {
+    "spark": ["on_spark"],
+    "driver": ["on_driver"],
+    "models": ["models"],
+    "wide": ["wide pandas", "wide classic", "wide connect", "commands"],
+    "scale": ["scale"],
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(SUITES):
+        sys.exit(f"Unknown suites {sorted(unknown)}. Choose from {list(SUITES)}.")
+    for suite in sys.argv[1:] or SUITES:
+        for command in SUITES[suite]:  # A process each, so that none warms or crowds another.
+            subprocess.run([sys.executable, "-m", *f"benchmarks.{command}".split()], check=True)
