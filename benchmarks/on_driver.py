@@ -21,7 +21,7 @@ FEWER_ROWS = 10_000
 def cold_fit():
     """Time the first fit of a process, in which Numba has nothing cached."""
     code = (
-        "import lightgbm, numba; from benchmarks.data import MAIN; from benchmarks.harness import once\n"
+        "import numba; from benchmarks.data import MAIN; from benchmarks.harness import once\n"
         "rows, monitor = MAIN.part(0, 100_000).to_pandas(), MAIN.monitor()\n"
         "print(once(lambda: monitor.fit(rows)))"
     )

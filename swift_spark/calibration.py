@@ -16,6 +16,8 @@ LEAST_PERIODS = 8
 # A bucket whose share passes its ceiling by this much marks a dead or stuck feed.
 STUCK_MARGIN = 0.4
 AGAINST_REFERENCE = 0
+# A stretch is quiet beside one that has this many times its rows.
+QUIET = 2
 
 _LENGTHS = {
     "hour": (1, 2, 4, 8, 16, 24, 72, 168, 336, 720),
@@ -25,6 +27,8 @@ _LENGTHS = {
 }
 _HISTORIES = (1, 2, 4, 8)
 _MOST_STRETCHES = 200
+_NOISE_SPREADS = 4  # Neither a score nor a usual level gets past this by sampling alone.
+_LEAST_ROWS = 30  # Among fewer, any bucket can have a large share.
 
 
 @dataclass(frozen=True)
@@ -84,8 +88,22 @@ def calibrate(periods: Sequence[Summary], granularity: str, n_features: int) -> 
     return Calibration(len(periods), {n: _usual(layout, totals, n, n_features) for n in lengths})
 
 
+def without_excess_noise(levels: Floats, spread: Floats, excess: Floats | float) -> Floats:
+    """Take out of W1 and W2 scores the noise of having too few rows.
+
+    `excess` is the part of ``1/n + 1/m`` to be taken out. Left in, the noise of a reference's quiet
+    periods would hide drift in busy ones.
+    """
+    noise = _NOISE_SPREADS * spread * np.sqrt(np.maximum(excess, 0))
+    explained = noise / np.maximum(np.maximum(levels[0], noise), 1e-300)
+    return levels * np.sqrt(1 - explained**2)
+
+
 def _usual(layout: Layout, totals: Ints, length: int, n_features: int) -> Usual:
-    n_periods = len(totals) - 1
+    n_periods, spread = len(totals) - 1, noise_spread(layout, totals[-1], n_features)
+    rows = totals[:, layout.span(0)].sum(axis=1)
+    sizes = (rows[length:] - rows[:-length]).astype(float)
+    busy = sizes @ sizes / sizes.sum()  # The size of the stretch that an average row lies in.
     levels = {}
     for history in (AGAINST_REFERENCE, *_HISTORIES):
         first, last = history * length, n_periods - length
@@ -98,8 +116,14 @@ def _usual(layout: Layout, totals: Ints, length: int, n_features: int) -> Usual:
             stretches = totals[at + length] - totals[at]
             baselines = totals[at] - totals[at - first] if history else totals[-1] - stretches
             found.append(_score(layout, baselines, stretches, n_features))
-        levels[history] = _level(np.concatenate(found, axis=1), length)
-    return Usual(levels, _ceilings(layout, totals, length))
+        excess = np.maximum(1 / sizes[starts] - QUIET / busy, 0)
+        if history:
+            excess += np.maximum(
+                1 / (rows[starts] - rows[starts - first]) - QUIET / history / busy, 0
+            )
+        scores = without_excess_noise(np.concatenate(found, axis=1), spread, excess[:, None])
+        levels[history] = _level(scores, length)
+    return Usual(levels, _ceilings(layout, totals, length, sizes))
 
 
 def _level(scores: Floats, length: int) -> Floats:
@@ -114,6 +138,19 @@ def _level(scores: Floats, length: int) -> Floats:
     return np.minimum(by_spread, 5 * np.median([part.max(axis=1) for part in parts], axis=0))
 
 
+def noise_spread(layout: Layout, counts: Ints, n_features: int) -> Floats:
+    """Return, by column and last for the net shift, the W1 that sampling gives for one row.
+
+    For samples of n and m rows, it is smaller by the factor ``sqrt(1/n + 1/m)``.
+    """
+    ranking, n_rows = layout.ranking, counts[layout.span(0)].sum()
+    # The shares of each column add up to 1, so the fraction of their running sum is its own.
+    below = counts[ranking.order].cumsum(axis=1) % n_rows / n_rows
+    steps = np.diff(ranking.ranked_levels, append=0) * np.sqrt(below * (1 - below))
+    by_column = np.add.reduceat(steps, layout.starts[:-1], axis=1).max(axis=0)
+    return np.append(by_column, np.linalg.norm(by_column[:n_features]))
+
+
 def _score(layout: Layout, baselines: Ints, stretches: Ints, n_features: int) -> Floats:
     """Return shape (2, stretches, columns + 1)."""
     by_order = []
@@ -124,13 +161,12 @@ def _score(layout: Layout, baselines: Ints, stretches: Ints, n_features: int) ->
     return np.stack(by_order)
 
 
-def _ceilings(layout: Layout, totals: Ints, length: int) -> Ints:
-    rows = totals[:, layout.span(0)].sum(axis=1, keepdims=True)
-    ceilings = np.zeros(layout.n_buckets)
+def _ceilings(layout: Layout, totals: Ints, length: int, sizes: Floats) -> Ints:
+    ceilings, per_row = np.zeros(layout.n_buckets), ((sizes >= _LEAST_ROWS) / sizes)[:, None]
     for some in spans(layout.n_buckets, max(2**21 // len(totals), 1)):
-        shares = (totals[length:, some] - totals[:-length, some]) / (rows[length:] - rows[:-length])
+        shares = (totals[length:, some] - totals[:-length, some]) * per_row
         ceilings[some] = shares.max(axis=0, where=~_in_outage(shares, length), initial=0)
-    return np.ceil(100 * ceilings).astype(np.uint8)
+    return np.ceil((100 * ceilings).round(9)).astype(np.uint8)
 
 
 def _in_outage(shares: Floats, length: int) -> Bools:

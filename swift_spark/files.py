@@ -98,13 +98,13 @@ class _Hadoop:
         from pyspark.sql import SparkSession
 
         try:
-            context = SparkSession.active().sparkContext
+            context: Any = SparkSession.active().sparkContext
         except PySparkException:
             raise StorageError(
                 f"The path {path} needs a running classic Spark session. Start one first. Over "
                 "Spark Connect, use a path that this process can open, such as one in /Volumes."
             ) from None
-        self.jvm: Any = context._jvm
+        self.jvm = context._jvm
         self.package = self.jvm.org.apache.hadoop.fs
         self.path = self.package.Path(os.fspath(path))
         self.settings = context._jsc.hadoopConfiguration()

@@ -8,7 +8,7 @@ from typing import Any
 from swift_spark.arrays import Bools, Floats
 from swift_spark.calibration import Calibration
 from swift_spark.frames.base import Frame
-from swift_spark.frames.counting import Input
+from swift_spark.frames.inputs import Input
 from swift_spark.frames.scan import Vector, as_frame, bind_inputs
 from swift_spark.periods import TimeColumn
 from swift_spark.summary import Layout, Slice, Summary

@@ -130,7 +130,7 @@ class SWIFTMonitor(BaseEstimator):
         return frame.transform(inputs, [feature.levels for feature in fit.features])
 
     def summarize(self, X: Any) -> Summary:
-        """Count the rows per bucket, in one pass. `score` and `test` take the result for a frame."""
+        """Count the rows per bucket in one pass. `score` and `test` take this for a frame."""
         fit = self._fitted()
         if isinstance(X, Summary):
             X.check_fit(fit.layout)
@@ -232,7 +232,7 @@ class SWIFTMonitor(BaseEstimator):
 
     @property
     def features_(self) -> pd.DataFrame:
-        """Each feature's buckets, mean absolute SHAP value, and share of SHAP variance explained."""
+        """Each feature's buckets, mean absolute SHAP value, and explained SHAP variance."""
         fit = self._fitted()
         return pd.DataFrame(
             {

@@ -24,6 +24,7 @@ _SAMPLE_VALUES = 2 * 10**8
 _LEAST_ROWS = 1_000
 _LEAST_SYNTHETIC = 10
 _PREDICTION_BUCKETS = 256
+_FAR_OUTSIDE = np.array([1, 4, 16, 64])  # In standard deviations.
 
 
 @dataclass(frozen=True)
@@ -111,10 +112,14 @@ def bucket_predictions(values: Floats, column: str) -> tuple[BucketSet, float]:
     # The largest value is a cut too, so that a rare label of a 0/1 column keeps its own bucket.
     cuts = values[np.linspace(0, len(values) - 1, _PREDICTION_BUCKETS + 1).astype(int)]
     cuts = np.unique(cuts[:-1] if cuts[-2] > cuts[-3] else cuts)
-    buckets = build_buckets(cuts[1:], column)
-    found = buckets.lookup.locate(values, column)
+    # Values far outside the reference's range, such as a sentinel, must not pass for its extremes.
+    beyond = values.std() * _FAR_OUTSIDE
+    below, above = values[0] - beyond[::-1], values[-1] + beyond
+    buckets = build_buckets(np.concatenate([below, cuts[1:], above]), column)
+    found, size = buckets.lookup.locate(values, column), buckets.num_buckets
+    levels = np.bincount(found, values, size) / np.maximum(np.bincount(found, minlength=size), 1)
+    levels[1 : 1 + len(below)], levels[-len(above) :] = below, above
     # A missing prediction has no value of its own; at the mean it moves the score, not the shift.
-    levels = np.bincount(found, values) / np.maximum(np.bincount(found), 1)
     levels[NULL_BUCKET] = values.mean()
     return buckets.with_levels(levels[None]), float(values.std())
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from swift_spark import rows
 from swift_spark.calibration import AGAINST_REFERENCE
 from swift_spark.errors import UnknownKeyError
 from swift_spark.explanation import Explanation, explain
-from swift_spark.frames.counting import spell
+from swift_spark.frames.slices import spell
 from swift_spark.periods import Moment
 from swift_spark.reporting.findings import Findings
 from swift_spark.reporting.words import baseline_name, window_label
@@ -73,7 +74,8 @@ class SWIFTResult(Findings):
         }
         self.n_rows = comparison.current.n_rows
         # A few rows can show drift, but cannot show that there is none.
-        calm = Status.OK if self.n_rows >= judge.settings.min_rows else Status.TOO_FEW_ROWS
+        fewest = min(self.n_rows, comparison.baseline.n_rows)
+        calm = Status.OK if fewest >= judge.settings.min_rows else Status.TOO_FEW_ROWS
         status = [(Status.NEW_DRIFT if each else calm).value for each in comparison.is_drifted]
         self.status = (Status.NEW_DRIFT if comparison.is_drifted.any() else calm).value
         outcome = Outcome(comparison.current, comparison, status, compared_with)
@@ -180,22 +182,23 @@ class DriftReport(Findings):
         return rows.to_pandas(pa.Table.from_pylist(self._alarms(), rows.SCHEMA), self.time_zone)
 
     def _alarms(self) -> list[dict[str, Any]]:
-        closed = [w for w in self.history.windows if w not in self.history.open_windows][-2:]
+        closed = [w for w in self.history.windows if w not in self.history.open_windows][-3:]
         starts = pa.array([window * 10**6 for window in closed], rows.INSTANT)
         telling = pc.field("status").isin(rows.ALARMS) | (pc.field("kind") == Kind.MODEL.value)
         recent = self.table.filter(pc.field("window_start").isin(starts) & telling).to_pylist()
         latest = max((row["window_start"] for row in recent), default=None)
-        had_rows = {
-            (row["slice_key"], row["slice_value"])
-            for row in recent
-            if row["window_start"] != latest and row["status"] not in rows.UNJUDGED
-        }
+        earlier: dict[Slice, list[str]] = defaultdict(list)
+        for row in recent:
+            if row["window_start"] != latest and row["kind"] == Kind.MODEL:
+                earlier[Slice(row["slice_key"], row["slice_value"])].append(row["status"])
 
         def calls_for_action(row: dict[str, Any]) -> bool:
             if row["status"] not in rows.UNJUDGED or row["kind"] != Kind.MODEL:
                 return row["status"] in rows.ALARMS
-            stopped = (row["slice_key"], row["slice_value"]) in had_rows and not row["n_rows"]
-            return row["slice_key"] is None or stopped
+            # A feed that dies early in a window leaves too few rows there, and none in the next.
+            before = earlier[Slice(row["slice_key"], row["slice_value"])]
+            was_alive = bool(set(before) - set(rows.UNJUDGED)) and before[-1] != Status.NO_DATA
+            return row["slice_key"] is None or (was_alive and not row["n_rows"])
 
         return [row for row in recent if row["window_start"] == latest and calls_for_action(row)]
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from swift_spark.explanation import explain, format_effect
+from swift_spark.explanation import explain, format_effect, scale_of
 from swift_spark.fitted import Fit
 from swift_spark.lookup import NULL_BUCKET
 from swift_spark.summary import WHOLE, Slice, Summary
@@ -177,9 +177,9 @@ def _sentence(fit: Fit, comparison: Comparison, column: int) -> str:
     output, shift = comparison.output[column], comparison.shift[column]
     if column < len(fit.layout.columns):
         return explain(fit, comparison.baseline, comparison.current, column, output).sentence
-    of_class = f" of class {fit.classes[output]}" if fit.classes else ""
+    scale = scale_of(fit, column, fit.classes[output] if fit.classes else None)
     verb = "raise" if shift > 0 else "lower"
-    return f"all features together {verb} the {fit.scale}{of_class} by {format_effect(shift)}"
+    return f"all features together {verb} the {scale} by {format_effect(shift)}"
 
 
 def _shares(fit: Fit, summaries: Sequence[Summary]) -> dict[str, Any]:

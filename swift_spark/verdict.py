@@ -10,7 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swift_spark.arrays import Bools, Floats, Ints
-from swift_spark.calibration import AGAINST_REFERENCE, STUCK_MARGIN, Usual
+from swift_spark.calibration import (
+    AGAINST_REFERENCE,
+    QUIET,
+    STUCK_MARGIN,
+    Usual,
+    noise_spread,
+    without_excess_noise,
+)
 from swift_spark.distance import measure
 from swift_spark.fitted import Fit
 from swift_spark.settings import VerdictSettings
@@ -110,7 +117,12 @@ class Judge:
         if usual is None:
             rule[:] = Rule.TOO_FEW_PERIODS.value
             return self._floors, rule
-        levels = usual.against(history)[self.settings.order - 1]
+        levels, reference = usual.against(history), self.fit.reference[self.home(where)]
+        usual_rows = reference.n_rows * len(current.periods) / calibration.n_periods
+        if (excess := 1 / usual_rows - QUIET / current.n_rows) > 0:  # As for a sampled reference.
+            spread = noise_spread(self.fit.layout, reference.counts, self.fit.n_features)
+            levels = without_excess_noise(levels, spread, excess * (1 + (history and 1 / history)))
+        levels = levels[self.settings.order - 1]
         higher = levels > self._floors
         waived = np.append(_is_stuck(usual, baseline, current), False)
         rule[higher], rule[higher & waived] = Rule.USUAL.value, Rule.WAIVED.value

@@ -45,7 +45,7 @@ def spark(request, tmp_path_factory):
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",  # Tests are short-lived.
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.shuffle.partitions": "2",
-        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("lake") / "a warehouse"),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }

@@ -138,3 +138,15 @@ def test_imports_load_only_what_they_need(statement, unwanted):
     )
     assert "swift_spark" in loaded.stdout
     assert not set(unwanted.split()) & set(loaded.stdout.split())
+
+
+def test_a_few_baseline_rows_are_not_called_ok_either():
+    result = support.monitor().test(support.table(3, 1), support.table(5000, 2))
+    assert result.status == "too few rows"
+
+
+@pytest.mark.parametrize("fault", [lambda p: 100 * p, lambda p: p.mask(p.index % 50 == 0, -999)])
+def test_predictions_far_outside_the_reference_drift(fault):
+    rows = support.table(4000).assign(p=lambda each: (each.x > 0) * 1.0)
+    monitor = SWIFTMonitor(support.model()).fit(rows, prediction_col="p")
+    assert monitor.test(rows.assign(p=fault(rows.p))).prediction.is_drifted

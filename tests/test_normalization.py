@@ -68,6 +68,6 @@ def test_a_costly_model_gets_a_smaller_sample_and_says_so(monkeypatch):
 def test_prediction_levels_are_the_means_of_quantile_buckets(values):
     buckets, sd = normalization.bucket_predictions(np.append(values, np.nan), "p")
     means = pd.Series(values).groupby(buckets.lookup.locate(values, "p")).mean()
-    assert len(means) == buckets.num_buckets - 1 == min(256, len(set(values)))
-    assert buckets.levels[0].tolist() == pytest.approx([values.mean(), *means])
+    assert len(means) == buckets.num_buckets - 9 == min(256, len(set(values)))
+    assert buckets.levels[0][[0, *means.index]].tolist() == pytest.approx([values.mean(), *means])
     assert sd == pytest.approx(values.std())

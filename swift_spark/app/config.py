@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import combinations, product
 from pathlib import PurePosixPath
 from typing import Any, Self, TypeVar
 
@@ -113,10 +114,13 @@ class Config(Section):
         if self.slice_by and not self.time:
             raise ValueError("slice_by needs the section time, since slices are part of tracking")
         outputs = [self.monitor, self.report, self.results, self.tracking and self.tracking.counts]
-        written = [str(each).rstrip("/") for each in outputs if each]
-        read = {str(each).rstrip("/") for each in (self.model, self.reference, self.input) if each}
-        if shared := [each for each in written if written.count(each) > 1 or each in read]:
-            raise ValueError(f"{shared[0]} is named for two things; give each output its own place")
+        written = [PurePosixPath(str(each)) for each in outputs if each]
+        read = [
+            PurePosixPath(str(each)) for each in (self.model, self.reference, self.input) if each
+        ]
+        for one, other in [*combinations(written, 2), *product(written, read)]:
+            if one.is_relative_to(other) or other.is_relative_to(one):
+                raise ValueError(f"{one} and {other} overlap; give each output a place of its own")
         return self
 
 

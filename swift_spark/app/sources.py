@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 
 from swift_spark.app.config import Source
 from swift_spark.errors import DataError, SchemaError, StorageError, SwiftError
+from swift_spark.storage.tables import describe
 
 _STRICT_OPTIONS: dict[str | None, dict[str, str | bool]] = {
     # All columns stay text: the scan parses them, and names any value that it cannot.
@@ -43,11 +44,13 @@ _REMEDIES = {
 
 def read_source(spark: SparkSession, source: Source, time_zone: str) -> DataFrame:
     """Return a source's rows, with its added columns and its filter."""
-    options = _STRICT_OPTIONS.get(source.file_format, {})
+    options = _STRICT_OPTIONS.get(source.path and source.file_format, {})
     if options:
         options = options | {"timezone": time_zone}
     options = options | {key.lower(): value for key, value in source.options.items()}
     if source.table:
+        if str(describe(spark, source.table).get("Provider")).lower() in _STRICT_OPTIONS:
+            options = {"mode": "FAILFAST", **options}
         rows = spark.read.options(**options).table(source.table)
     elif source.file_format == "csv":
         rows = _read_csv(spark, str(source.path), options)

@@ -45,7 +45,7 @@ class Tracker:
 
     def scan(self, start: int | None, end: int | None, now: int) -> None:
         """Count the windows that are due, or those of a backfill, and store what changed."""
-        first, fit = self._first, self._judge.fit
+        first, fit, is_backfill = self._first, self._judge.fit, (start, end) != (None, None)
         if start is None:
             due = incremental.resume_at(self._history, first, self._tracking.look_back, now)
             start = first if end else due
@@ -55,7 +55,7 @@ class Tracker:
             raise ConfigError("--start lies before tracking.start. Move that back in the config.")
         with self._workspace.reading(self._source, "Scanning") as rows:
             scanned = scan_history(fit, rows, self._column, self._keys, start, end, now)
-        self._history, dates = incremental.merge(self._history, scanned)
+        self._history, dates = incremental.merge(self._history, scanned, is_backfill=is_backfill)
         self._write(self._counts, self._series.counts(self._history, fit.layout, dates))
 
     def judge(self) -> incremental.Evaluation:

@@ -1,4 +1,5 @@
 """pandas and Spark behind one small interface: sample, count, transform.
 
-`times`, `counting` and `packing` run on executors, which have only NumPy, pandas and pyarrow.
+`counting` and the modules that it imports, and `packing`, also run on executors, which have only
+NumPy, pandas and pyarrow.
 """

@@ -11,7 +11,9 @@ import numpy as np
 
 from swift_spark.arrays import Floats, Ints
 from swift_spark.errors import SchemaError
-from swift_spark.frames.counting import Counter, Input, Partial
+from swift_spark.frames.counting import Counter
+from swift_spark.frames.inputs import Input
+from swift_spark.frames.partials import Partial
 from swift_spark.names import bind, loosely
 from swift_spark.periods import TimeColumn
 

@@ -3,74 +3,52 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
-from functools import reduce
-from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from swift_spark.arrays import Bools, Floats, Ints, narrow
+from swift_spark.arrays import Bools, Floats, Ints
+from swift_spark.frames.inputs import Batch, Input, bucket_indices
+from swift_spark.frames.partials import NO_SLICE, PERIODS, RANGES, Partial, Place, in_parts
+from swift_spark.frames.slices import SliceValues
 from swift_spark.frames.times import NO_TIME, OUT_OF_RANGE, Clock
-from swift_spark.limits import SLICE_VALUES, WINDOWS
-from swift_spark.lookup import Intervals, Lookup, as_numbers
+from swift_spark.limits import CELLS, COUNTS, WINDOWS
+from swift_spark.lookup import Intervals, as_numbers
 
-NO_SLICE = -1
-# A cell's counts travel in parts, so that no row or Arrow batch grows with the model.
-PART_SIZE = 8192
-PERIODS, RANGES = -1, -2
-_COMBINE: dict[int, Any] = {PERIODS: np.union1d, RANGES: np.fmin}
-
-_BUFFER_BYTES = 40 * 2**20
+_BUFFER_BYTES = 32 * 2**20
 _COUNTS_AT_ONCE = 5 * 2**20
-
-
-class Input(NamedTuple):
-    """A monitored column: where a frame holds it, its buckets, and its reference range."""
-
-    name: str
-    position: int
-    element: int | None  # Its place in the vector, if the frame's column is one.
-    lookup: Lookup
-    low: float = -np.inf
-    high: float = np.inf
-
-
-class Batch(NamedTuple):
-    """Some rows: for each input its numbers or text, then the times and the slice values."""
-
-    values: Sequence[Floats | pa.Array]
-    times: pa.Array | None = None
-    slices: Sequence[pa.Array] = ()
-
-    def part(self, rows: slice) -> Batch:
-        times = None if self.times is None else self.times[rows]
-        return Batch([each[rows] for each in self.values], times, [s[rows] for s in self.slices])
-
-
-class Partial(NamedTuple):
-    """One part of what some rows add to a cell: counts, `PERIODS`, or the columns' `RANGES`."""
-
-    window: int
-    key: int
-    value: str | None
-    part: int
-    dtype: str
-    data: bytes
-
-    @property
-    def array(self) -> Any:
-        return np.frombuffer(self.data, self.dtype)
+_EVERYWHERE: Place = (NO_TIME, NO_SLICE, None)
 
 
 class _Located(NamedTuple):
+    """Rows as small integers. `outside` has only the columns with values beyond their range."""
+
     buckets: list[Ints]
     outside: dict[int, Bools]
     windows: Ints
     periods: Ints
     slices: list[Ints]
+
+    @property
+    def nbytes(self) -> int:
+        columns = (*self.buckets, *self.outside.values(), *self.slices)
+        return sum(column.nbytes for column in columns) + 32 * len(self.windows)
+
+    @classmethod
+    def joined(cls, parts: Sequence[_Located]) -> _Located:
+        buckets, outside, windows, periods, slices = zip(*parts, strict=True)
+
+        def beyond(j: int) -> Bools:
+            return np.concatenate([x.outside.get(j, np.zeros(len(x.windows), bool)) for x in parts])
+
+        return cls(
+            list(map(np.concatenate, zip(*buckets, strict=True))),
+            {j: beyond(j) for j in set().union(*outside)},
+            np.concatenate(windows),
+            np.concatenate(periods),
+            list(map(np.concatenate, zip(*slices, strict=True))),
+        )
 
 
 class Counter:
@@ -91,26 +69,25 @@ class Counter:
 
     def count(self, batches: Iterable[Batch]) -> Iterator[Partial]:
         """Yield partial counts. Memory stays bounded, however many rows and cells there are."""
-        names: list[dict[str | None, int]] = [{} for _ in self.slice_keys]
+        slices = list(map(SliceValues, self.slice_keys))
         # Lowest values and negated highest ones, so that both merge by the minimum.
         ranges = np.full((len(self.inputs), 2), np.inf)
-        buffer: list[_Located] = []
-        held = 0
-        for batch in batches:
-            if not len(batch.values[0]):
+        located = (self._locate(each, slices, ranges) for each in batches if len(each.values[0]))
+        seen: set[Place] = set()
+        for rows in _gathered(located):
+            if not self.clock and not slices:
+                yield from in_parts(_EVERYWHERE, self._bin(rows, slice(None), None, 1)[0])
                 continue
-            buffer.append(rows := self._locate(batch, names, ranges))
-            held += sum(a.nbytes for a in (*rows.buckets, *rows.outside.values(), *rows.slices))
-            held += 32 * len(rows.windows)
-            if held > _BUFFER_BYTES:
-                yield from self._tally(buffer, names)
-                buffer, held = [], 0
-        if buffer:
-            yield from self._tally(buffer, names)
+            for cell_of, places in _cells(rows, slices):
+                seen.update(places)
+                CELLS.check(len(seen), "The table")
+                COUNTS.check(len(seen) * self.size, "The table")
+                found = (self._tally(rows, cell_of, places), _periods(rows, cell_of, places))
+                yield from (x for partials in found for x in partials if x.window != OUT_OF_RANGE)
         if self.find_ranges:
-            yield _partial((NO_TIME, NO_SLICE, None), RANGES, ranges)
+            yield Partial.of(_EVERYWHERE, RANGES, ranges)
 
-    def _locate(self, batch: Batch, names: list[dict[str | None, int]], ranges: Floats) -> _Located:
+    def _locate(self, batch: Batch, slices: list[SliceValues], ranges: Floats) -> _Located:
         buckets, outside = [], {}
         for j, (each, values) in enumerate(zip(self.inputs, batch.values, strict=True)):
             if isinstance(each.lookup, Intervals):
@@ -125,155 +102,69 @@ class Counter:
             windows, periods = self.clock.read(batch.times)
         else:
             windows = periods = np.broadcast_to(np.int64(NO_TIME), len(buckets[0]))
-        slices = [
-            _number_slices(*each, windows)
-            for each in zip(self.slice_keys, batch.slices, names, strict=True)
+        numbers = [
+            known.read(values, windows == OUT_OF_RANGE)
+            for known, values in zip(slices, batch.slices, strict=True)
         ]
-        return _Located(buckets, outside, windows, periods, slices)
+        return _Located(buckets, outside, windows, periods, numbers)
 
-    def _tally(
-        self, buffer: list[_Located], names: list[dict[str | None, int]]
-    ) -> Iterator[Partial]:
-        if not self.clock and not names:
-            yield from _parts((NO_TIME, NO_SLICE, None), self._bin(buffer, None, 1, slice(None))[0])
-            return
-        window_of, windows = pd.factorize(np.concatenate([rows.windows for rows in buffer]))
-        period_of, periods = pd.factorize(np.concatenate([rows.periods for rows in buffer]))
-        WINDOWS.check(len(windows), "The table")
-        for key, values in enumerate(map(list, names)) if names else [(NO_SLICE, [None])]:
-            value_of = np.concatenate([rows.slices[key] for rows in buffer]) if names else 0
-            cell_of, found = pd.factorize(window_of * len(values) + value_of)
-            cells = [
-                (
-                    int(windows[window]),
-                    key,
-                    values[value] if windows[window] != OUT_OF_RANGE else None,
-                )
-                for window, value in zip(*np.divmod(found, len(values)), strict=True)
-            ]
-            yield from self._count_cells(buffer, cell_of, cells)
-
-            owner, period = np.divmod(
-                np.sort(pd.unique(cell_of * len(periods) + period_of)), len(periods)
-            )
-            each = np.split(periods[period], np.flatnonzero(np.diff(owner)) + 1)
-            for cell, starts in zip(cells, each, strict=True):
-                if len(starts := starts[starts != NO_TIME]):
-                    yield _partial(cell, PERIODS, starts)
-
-    def _count_cells(
-        self, buffer: list[_Located], cell_of: Ints, cells: list[tuple[int, int, str | None]]
-    ) -> Iterator[Partial]:
+    def _tally(self, rows: _Located, cell_of: Ints, places: list[Place]) -> Iterator[Partial]:
         at_once = max(_COUNTS_AT_ONCE // self.size, 1)
-        if len(cells) > at_once:
-            buffer[:] = [_joined(buffer)]
-        for first in range(0, len(cells), at_once):
-            some = cells[first : first + at_once]
-            rows: Ints | slice = slice(None)
-            if len(some) < len(cells):
-                rows = np.flatnonzero((cell_of >= first) & (cell_of < first + at_once))
-            counts = self._bin(buffer, cell_of[rows] - first, len(some), rows)
-            for cell, row in zip(some, counts, strict=True):
-                yield from _parts(cell, row)
+        for first in range(0, len(places), at_once):
+            some = places[first : first + at_once]
+            chosen: Ints | slice = slice(None)
+            if len(some) < len(places):
+                chosen = np.flatnonzero((cell_of >= first) & (cell_of < first + at_once))
+            owners = cell_of[chosen] - first if len(some) > 1 else None
+            for place, counts in zip(some, self._bin(rows, chosen, owners, len(some)), strict=True):
+                yield from in_parts(place, counts)
 
-    def _bin(
-        self, buffer: list[_Located], cell_of: Ints | None, n_cells: int, rows: Ints | slice
-    ) -> Ints:
-        """Return the counts of these rows, with shape (cells, size of the layout)."""
-        counts = np.zeros((n_cells, self.size), np.int32)
-        stride = max(each.lookup.size for each in self.inputs)
-        offsets = None if n_cells == 1 or cell_of is None else cell_of * stride
+    def _bin(self, rows: _Located, chosen: Ints | slice, owners: Ints | None, cells: int) -> Ints:
+        """Return the chosen rows' counts, as (cells, size of the layout). `owners` gives cells."""
+        counts = np.zeros((cells, self.size), np.int32)
         for j, each in enumerate(self.inputs):
-            buckets = _column(buffer, j)[rows]
-            found = np.bincount(
-                buckets if offsets is None else offsets + buckets, minlength=n_cells * stride
-            )
-            own = found.reshape(n_cells, stride)[:, : each.lookup.size]
-            counts[:, self.starts[j] : self.starts[j + 1]] = own
-            if (outside := _outside(buffer, j)) is not None:
-                beyond = np.flatnonzero(outside[rows])
-                owners = np.zeros_like(beyond) if cell_of is None else cell_of[beyond]
-                counts[:, self.starts[-1] + j] = np.bincount(owners, minlength=n_cells)
+            slots, size = rows.buckets[j][chosen], each.lookup.size
+            if owners is not None:
+                slots = owners * size + slots
+            found = np.bincount(slots, minlength=cells * size).reshape(cells, size)
+            counts[:, self.starts[j] : self.starts[j + 1]] = found
+        for j, outside in rows.outside.items():
+            beyond = np.flatnonzero(outside[chosen])
+            tally = len(beyond) if owners is None else np.bincount(owners[beyond], minlength=cells)
+            counts[:, self.starts[-1] + j] = tally
         return counts
 
-    def merge(self, partials: Iterable[Partial]) -> Iterator[Partial]:
-        """Add up partials, which must come sorted by window, key, value and part."""
-        for (_, key), group in groupby(partials, lambda partial: partial[:2]):
-            values = set()
-            for (window, _, value, part), pieces in groupby(group, lambda partial: partial[:4]):
-                if key != NO_SLICE:
-                    values.add(value)
-                    _check_slice(self.slice_keys[key], len(values) - (None in values))
-                total = reduce(_COMBINE.get(part, _add), (piece.array for piece in pieces))
-                if window != OUT_OF_RANGE:
-                    yield _partial((window, key, value), part, total if part < 0 else narrow(total))
+
+def _gathered(batches: Iterable[_Located]) -> Iterator[_Located]:
+    """Join batches, since tallying costs as much for each cell as for a thousand rows."""
+    buffer, held = [], 0
+    for rows in batches:
+        buffer.append(rows)
+        if (held := held + rows.nbytes) > _BUFFER_BYTES:
+            rows, buffer, held = _Located.joined(buffer), [], 0
+            yield rows
+    if buffer:
+        yield _Located.joined(buffer)
 
 
-def bucket_indices(each: Input, values: Floats | pa.Array) -> Ints:
-    """Return the bucket of each value, in as few bytes as the buckets allow."""
-    return each.lookup.locate(values, each.name).astype(np.min_scalar_type(each.lookup.size - 1))
+def _cells(rows: _Located, slices: list[SliceValues]) -> Iterator[tuple[Ints, list[Place]]]:
+    """For each slice key, or else once, yield each row's cell and the places of those cells."""
+    window_of, windows = pd.factorize(rows.windows)
+    WINDOWS.check(int((windows > OUT_OF_RANGE).sum()), "The table")
+    if not slices:
+        yield window_of, [(window, NO_SLICE, None) for window in windows.tolist()]
+    for key, known in enumerate(slices):
+        values = list(known.numbers)
+        cell_of, found = pd.factorize(window_of * len(values) + rows.slices[key])
+        pairs = zip(windows[found // len(values)].tolist(), found % len(values), strict=True)
+        yield cell_of, [(window, key, values[value]) for window, value in pairs]
 
 
-def _column(buffer: list[_Located], j: int) -> Ints:
-    pieces = [rows.buckets[j] for rows in buffer]
-    return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
-
-
-def _outside(buffer: list[_Located], j: int) -> Bools | None:
-    if all(j not in rows.outside for rows in buffer):
-        return None
-    return np.concatenate(
-        [rows.outside.get(j, np.zeros(len(rows.windows), bool)) for rows in buffer]
-    )
-
-
-def _joined(buffer: list[_Located]) -> _Located:
-    columns = range(len(buffer[0].buckets))
-    return _Located(
-        [_column(buffer, j) for j in columns],
-        {j: outside for j in columns if (outside := _outside(buffer, j)) is not None},
-        np.concatenate([rows.windows for rows in buffer]),
-        np.concatenate([rows.periods for rows in buffer]),
-        [np.concatenate(each) for each in zip(*(rows.slices for rows in buffer), strict=True)],
-    )
-
-
-def _add(total: Ints, more: Ints) -> Ints:
-    return np.add(total, more, dtype=np.int64)
-
-
-def _partial(cell: tuple[int, int, str | None], part: int, array: Any) -> Partial:
-    return Partial(*cell, part, array.dtype.str, array.tobytes())
-
-
-def _parts(cell: tuple[int, int, str | None], counts: Ints) -> Iterator[Partial]:
-    for part, start in enumerate(range(0, len(counts), PART_SIZE)):
-        yield _partial(cell, part, narrow(counts[start : start + PART_SIZE]))
-
-
-def _number_slices(key: str, values: pa.Array, known: dict[str | None, int], windows: Ints) -> Ints:
-    """Return a number for each row's slice value, and add new values to `known`."""
-    if pa.types.is_null(values.type):
-        values = values.cast(pa.string())
-    if (ignored := windows == OUT_OF_RANGE).any():
-        values = values.take(pa.array(np.arange(len(values)), mask=ignored))
-    encoded = values.dictionary_encode(null_encoding="encode")
-    _check_slice(key, len(encoded.dictionary) - bool(encoded.dictionary.null_count))
-    numbers = [known.setdefault(spell(x), len(known)) for x in encoded.dictionary.to_pylist()]
-    _check_slice(key, len(known) - (None in known))
-    return np.array(numbers, np.int16).take(encoded.indices.to_numpy())
-
-
-def _check_slice(key: str, n_values: int) -> None:
-    SLICE_VALUES.check(n_values, f"The slice column {key!r}")
-
-
-def spell(value: Any) -> str | None:
-    """Name a slice value alike in every engine: pandas holds 1 as 1.0 when nulls are near."""
-    if value is None or value != value:
-        return None
-    if isinstance(value, datetime) and value.tzinfo:
-        value = value.astimezone(UTC).replace(tzinfo=None)
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return str(value).lower() if isinstance(value, bool) else str(value)
+def _periods(rows: _Located, cell_of: Ints, places: list[Place]) -> Iterator[Partial]:
+    """Yield the periods in which each cell has rows."""
+    period_of, periods = pd.factorize(rows.periods)
+    pairs = np.sort(pd.unique(cell_of * len(periods) + period_of))
+    bounds = np.searchsorted(pairs, np.arange(1, len(places)) * len(periods))
+    for place, starts in zip(places, np.split(periods[pairs % len(periods)], bounds), strict=True):
+        if len(starts := starts[starts != NO_TIME]):
+            yield Partial.of(place, PERIODS, starts)

@@ -13,8 +13,10 @@ from pandas.api import types
 from swift_spark.arrays import Floats
 from swift_spark.errors import SchemaError
 from swift_spark.frames.base import Frame, Sample
-from swift_spark.frames.counting import Batch, Counter, Input, Partial, bucket_indices
+from swift_spark.frames.counting import Counter
+from swift_spark.frames.inputs import Batch, Input, bucket_indices
 from swift_spark.frames.packing import by_column, check_vectors
+from swift_spark.frames.partials import Partial, merge
 from swift_spark.lookup import as_numbers
 from swift_spark.threads import in_threads, spans
 
@@ -62,7 +64,7 @@ class PandasFrame(Frame):
         shares = spans(len(self.frame), _BATCH_ROWS * (4 if len(counter.inputs) < 200 else 1))
         partials = [partial for some in in_threads(count_rows, shares) for partial in some]
         partials.sort(key=lambda p: (p.window, p.key, p.value is None, p.value or "", p.part))
-        return list(counter.merge(partials))
+        return list(merge(partials, counter.slice_keys))
 
     def transform(self, inputs: Sequence[Input], levels: Sequence[Floats]) -> pd.DataFrame:
         vectors = self._vectors(self.frame, inputs)
@@ -157,12 +159,17 @@ def _spelled(column: pd.Series) -> pd.Series:
 
 def _as_arrow(column: pd.Series) -> pa.Array:
     """Return a time or slice column as Spark would hand it over."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        known, codes = _as_arrow(pd.Series(column.cat.categories)), column.cat.codes.to_numpy()
+        return known.take(pa.array(codes, mask=codes < 0))
     try:
         array = _whole(pa.array(column, from_pandas=True))
     except (pa.ArrowInvalid, pa.ArrowTypeError):
         array = pa.array(_spelled(column), from_pandas=True)
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
+    if isinstance(array.type, pa.BaseExtensionType):  # Intervals, periods, UUIDs.
+        array = pa.array(_spelled(column), pa.string(), from_pandas=True)
     if pa.types.is_nested(array.type):
         raise SchemaError(f"Column {column.name!r} holds lists or records: use plain values.")
     return array.cast(pa.string()).cast(pa.float64()) if pa.types.is_decimal(array.type) else array

@@ -17,10 +17,12 @@ from pyspark.sql.pandas.functions import pandas_udf
 
 from swift_spark.arrays import Floats
 from swift_spark.errors import SchemaError
-from swift_spark.frames import packing
+from swift_spark.frames import partials
 from swift_spark.frames.base import Frame, Sample
-from swift_spark.frames.counting import Counter, Input, Partial, bucket_indices
+from swift_spark.frames.counting import Counter
+from swift_spark.frames.inputs import Input, bucket_indices
 from swift_spark.frames.packing import NUMBERS, TEXTS, TIME, VECTOR, Packing
+from swift_spark.frames.partials import Partial
 from swift_spark.frames.pushdown import time_filter
 from swift_spark.frames.shipping import executor_errors, map_batches, ship
 from swift_spark.lookup import as_numbers
@@ -95,18 +97,18 @@ class SparkFrame(Frame):
                 rows = rows.where(wanted)
             groups.insert(0, f"{_plain(position, kind)} AS {TIME}")
         rows, arrays, packed = self._pack(rows, counter.inputs)
-        merger = Counter([], slice_keys=counter.slice_keys)
+        keys = counter.slice_keys
 
-        partials = map_batches(
+        counted = map_batches(
             rows.selectExpr(*arrays, *groups),
-            lambda batches: packing.to_arrow(counter.count(packed.batches(batches))),
-            packing.PARTIAL_SCHEMA,
+            lambda batches: partials.to_arrow(counter.count(packed.batches(batches))),
+            partials.SCHEMA,
         )
         # Merged on the cluster, so what the driver receives does not grow with the partitions.
         merged = map_batches(
-            partials.repartition("window", "key").sortWithinPartitions(*Partial._fields[:4]),
-            lambda batches: packing.to_arrow(merger.merge(packing.from_arrow(batches))),
-            packing.PARTIAL_SCHEMA,
+            counted.repartition("window", "key").sortWithinPartitions(*Partial._fields[:4]),
+            lambda batches: partials.to_arrow(partials.merge(partials.from_arrow(batches), keys)),
+            partials.SCHEMA,
         )
         with executor_errors():
             return [Partial(*row) for row in merged.collect()]
@@ -114,8 +116,9 @@ class SparkFrame(Frame):
     def transform(self, inputs: Sequence[Input], levels: Sequence[Floats]) -> DataFrame:
         rows, arrays, packed = self._pack(self._numbered(), inputs)
         outputs = len(levels[0])
+        fields = [f"l{i}" for i in range(len(inputs) * outputs)]
 
-        def to_levels(*columns: pd.Series) -> pd.Series:
+        def to_levels(*columns: pd.Series) -> pd.DataFrame:
             values = packed.values(
                 {
                     name: pa.array(column, pa.list_(pa.string() if name == TEXTS else pa.float64()))
@@ -125,21 +128,21 @@ class SparkFrame(Frame):
             found = np.empty((len(inputs), outputs, len(columns[0])))
             for each, column, table, out in zip(inputs, values, levels, found, strict=True):
                 table.take(each.lookup.locate(column, each.name), axis=1, out=out, mode="wrap")
-            flat = found.reshape(len(inputs) * outputs, -1).T.ravel()
-            offsets = np.arange(0, len(flat) + 1, len(inputs) * outputs, dtype=np.int32)
-            return pd.Series(pd.arrays.ArrowExtensionArray(pa.ListArray.from_arrays(offsets, flat)))
+            return pd.DataFrame(found.reshape(len(fields), -1).T, columns=fields, copy=False)
 
         fetch = ship(rows.sparkSession, to_levels)
 
-        def in_shap_space(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.Series]:
+        def in_shap_space(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.DataFrame]:
             task = fetch()
             for columns in batches:
                 yield task(*columns) if isinstance(columns, tuple) else task(columns)
 
-        udf = pandas_udf(in_shap_space, T.ArrayType(T.DoubleType()))  # type: ignore[call-overload]
+        record = T.StructType([T.StructField(name, T.DoubleType()) for name in fields])
+        udf = pandas_udf(in_shap_space, record)  # type: ignore[call-overload]
         columns, names = [f"c{i}" for i in range(len(self.columns))], list(self.columns)
         for j, each in enumerate(inputs):
-            level = f"shap[{j}]" if outputs == 1 else f"slice(shap, {j * outputs + 1}, {outputs})"
+            level = ", ".join(f"shap.{name}" for name in fields[j * outputs : (j + 1) * outputs])
+            level = level if outputs == 1 else f"array({level})"
             if each.element is None:
                 columns[each.position] = level
             elif each.name in names:

@@ -6,7 +6,6 @@ Spark writes one array of fifty values to Arrow about twice as fast as fifty col
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +13,9 @@ import pyarrow as pa
 
 from swift_spark.arrays import Floats
 from swift_spark.errors import DataError
-from swift_spark.frames.counting import Batch, Partial
+from swift_spark.frames.inputs import Batch
 
 NUMBERS, TEXTS, VECTOR, TIME = "numbers", "texts", "vector", "time"
-PARTIAL_SCHEMA = "window long, key int, value string, part int, dtype string, data binary"
-
-_PARTIAL_TYPES = [pa.int64(), pa.int32(), pa.string(), pa.int32(), pa.string(), pa.binary()]
-_PARTIALS_AT_ONCE = 500
 
 
 class Packing(NamedTuple):
@@ -66,18 +61,3 @@ def check_vectors(lengths: Sequence[int] | Any, width: int) -> None:
             f"The features column holds a vector of {lengths[wrong[0]]} values, but the model has "
             f"{width} features. Assemble it as in training, with no null vectors."
         )
-
-
-def to_arrow(partials: Iterator[Partial]) -> Iterator[pa.RecordBatch]:
-    """Return partials as rows of `PARTIAL_SCHEMA`."""
-    while some := list(islice(partials, _PARTIALS_AT_ONCE)):
-        columns = map(pa.array, zip(*some, strict=True), _PARTIAL_TYPES)
-        yield pa.record_batch(list(columns), names=list(Partial._fields))
-
-
-def from_arrow(batches: Iterable[pa.RecordBatch]) -> Iterator[Partial]:
-    """Undo `to_arrow`."""
-    for batch in batches:
-        for start in range(0, len(batch), _PARTIALS_AT_ONCE):
-            some = batch.slice(start, _PARTIALS_AT_ONCE)
-            yield from map(Partial, *(column.to_pylist() for column in some.columns))

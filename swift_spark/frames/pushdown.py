@@ -41,7 +41,7 @@ def time_filter(name: str, kind: T.DataType, clock: Clock) -> Column | None:
     wanted = F.lit(True) if start is None else column >= start
     if end is not None:
         wanted &= column < end
-    if is_text:
-        # Text that does not start with a year stays in, to be refused rather than dropped.
-        wanted |= (column < "1900") | (column >= "2099")
+    if is_text and year_first:
+        # Only padded dates sort as text. Others stay in, for the clock to read or to refuse.
+        wanted |= ~column.rlike(r"^\d{4}" + 2 * (re.escape(year_first[1]) + r"\d\d"))
     return wanted | column.isNull()

@@ -13,11 +13,14 @@ from swift_spark import limits
 from swift_spark.arrays import Floats, Ints
 from swift_spark.errors import ConfigError, SchemaError
 from swift_spark.frames.base import Frame
-from swift_spark.frames.counting import NO_SLICE, PERIODS, RANGES, Counter, Input
+from swift_spark.frames.counting import Counter
+from swift_spark.frames.inputs import Input
 from swift_spark.frames.on_pandas import PandasFrame
+from swift_spark.frames.partials import NO_SLICE, PERIODS, RANGES
+from swift_spark.frames.slices import check_values
 from swift_spark.frames.times import NO_TIME, Clock
 from swift_spark.lookup import Label, Labels, Lookup
-from swift_spark.names import bind
+from swift_spark.names import bind, loosely
 from swift_spark.summary import WHOLE, Cell, Layout, Slice, Summary
 from swift_spark.types import BucketSet
 
@@ -72,9 +75,7 @@ def bind_inputs(
         return plain
 
     position = frame.position(str(vector.column))
-    recorded = frame.vector_names(position) or []
-    order = recorded if sorted(recorded) == sorted(names[:n_features]) else names
-    element = {name: i for i, name in enumerate(order)}
+    element = _elements(names[:n_features], frame.vector_names(position) or [])
 
     def by_code(column: BucketSet) -> Lookup:
         lookup, codes = column.lookup, vector.codes.get(column.feature_name)
@@ -86,6 +87,20 @@ def bind_inputs(
         Input(column.feature_name, position, element[column.feature_name], by_code(column))
         for column in columns[:n_features]
     ] + plain
+
+
+def _elements(features: list[str], recorded: list[str]) -> dict[str, int]:
+    """Return each feature's place in a vector: by the names that it records, or else in order."""
+    places = {loosely(name): i for i, name in enumerate(recorded)}
+    moved = [name for i, name in enumerate(features) if places.get(loosely(name), i) != i]
+    if not moved or recorded == features:
+        return {name: i for i, name in enumerate(features)}
+    if sorted(map(loosely, recorded)) != sorted(map(loosely, features)):
+        raise SchemaError(
+            f"The features column holds {moved[:5]} at other places than the model, and not all "
+            "of its names are the model's. Assemble it in the order of training."
+        )
+    return dict(zip(features, bind(features, recorded), strict=True))
 
 
 def slice_keys(slice_by: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -143,7 +158,7 @@ def check_size(cells: Sequence[Cell], layout: Layout) -> None:
     for cell in cells:
         values[cell.slice.key].add(cell.slice.value)
     for key, seen in values.items():
-        limits.SLICE_VALUES.check(len(seen - {None}), f"The slice column {key!r}")
+        check_values(key, seen)
     limits.WINDOWS.check(len({cell.window for cell in cells} - {None}), "The table")
     limits.CELLS.check(len(cells), "The table")
     limits.COUNTS.check(len(cells) * layout.size, "The table")

@@ -157,7 +157,8 @@ def _verdict(
     if rows[-1]["status"] == Status.NO_DATA:
         return "unknown", f"No data{when}: nothing was judged."
     if rows[-1]["status"] == Status.TOO_FEW_ROWS:
-        return "unknown", f"Too few rows{when}: {rows[-1]['n_rows']:,} cannot rule out drift."
+        fewest = min(rows[-1]["n_rows"], rows[-1]["n_baseline_rows"] or rows[-1]["n_rows"])
+        return "unknown", f"Too few rows{when}: {fewest:,} cannot rule out drift."
     if slices:
         return (
             "unknown",

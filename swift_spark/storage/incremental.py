@@ -14,7 +14,7 @@ from swift_spark import rows
 from swift_spark.periods import Calendar
 from swift_spark.results import DriftReport
 from swift_spark.storage.series import Series, digest, summary_digest, verdict_settings
-from swift_spark.summary import Slice
+from swift_spark.summary import Cell, Slice
 from swift_spark.tracking.history import History
 from swift_spark.tracking.status import evaluate
 from swift_spark.verdict import Judge
@@ -42,22 +42,28 @@ def resume_at(stored: History, first: int | None, look_back: int, as_of: int) ->
     return next((window for window in expected if window not in done), as_of)
 
 
-def merge(stored: History, scanned: History) -> tuple[History, set[date]]:
+def merge(stored: History, scanned: History, *, is_backfill: bool) -> tuple[History, set[date]]:
     """Return the stored history with the scanned windows in it, and the dates that changed.
 
-    Counts outlive their rows: a scan that finds a window empty leaves its stored counts alone.
+    Counts outlive their rows. A window that has lost rows keeps its stored counts, unless a
+    backfill asks for it and finds at least some.
     """
     known = set(stored.windows)
     # A retry with an earlier as-of time must not reopen a window.
     still_open = (stored.open_windows - set(scanned.windows)) | {
         w for w in scanned.open_windows if w in stored.open_windows or w not in known
     }
-    kept = {cell: x for cell, x in stored.cells.items() if cell.window not in scanned.by_window}
+
+    def n_rows(history: History, window: int | None) -> int:
+        return history.cells[Cell(window)].n_rows if window in history.by_window else 0
+
+    taken = {w for w in scanned.by_window if is_backfill or n_rows(scanned, w) >= n_rows(stored, w)}
+    kept = {cell: each for cell, each in stored.cells.items() if cell.window not in taken}
     merged = replace(
         scanned,
         windows=sorted(known | set(scanned.windows)),
         open_windows=frozenset(still_open),
-        cells=kept | scanned.cells,
+        cells=kept | {cell: each for cell, each in scanned.cells.items() if cell.window in taken},
     )
     changed = [
         window

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,6 +19,17 @@ FORMAT_VERSION = 1
 
 _ABSENT = ("PATH_NOT_FOUND", "UNABLE_TO_INFER_SCHEMA", "DELTA_PATH_DOES_NOT_EXIST")
 _ABSENT_DELTA = ("DELTA_MISSING_DELTA_TABLE", "DELTA_TABLE_NOT_FOUND")
+
+
+def describe(spark: SparkSession, table: str) -> dict[str, str]:
+    """Return the details of a catalog table, such as its Provider and Location."""
+    rows = spark.sql(f"DESCRIBE TABLE EXTENDED {table}").collect()
+    return {row[0]: row[1] for row in rows}
+
+
+def _literal(path: str) -> str:
+    """Escape a path for reading, which expands patterns where writing does not."""
+    return "".join("\\" + c if c in "*?[]{}\\" else c for c in path)
 
 
 class LakeTable:
@@ -97,15 +109,21 @@ class LakeTable:
         self._in_catalog, self._path = True, self._locate()
 
     def _locate(self) -> str | None:
-        described = self.spark.sql(f"DESCRIBE TABLE EXTENDED {self.target.table}").collect()
-        details = {row[0]: row[1] for row in described}
+        details = describe(self.spark, str(self.target.table))
         if (found := details.get("Provider", "a view").lower()) != self.target.format:
             raise StorageError(
                 f"The table {self.target} is {found}, but the config says {self.target.format}. "
                 "Mend the format, or name another table."
             )
         self._check_columns(self.spark.table(str(self.target.table)))
-        return details.get("Location")
+        location = details.get("Location", "")
+        # Spark 3.5 shows a location with percent escapes, and Spark 4 without.
+        if self.target.format == "parquet" and unquote(location) != location:
+            try:
+                _ = self.spark.read.load(_literal(location), "binaryFile").schema
+            except AnalysisException:
+                return unquote(location)
+        return location
 
     def _register_partitions(self) -> None:
         self.spark.catalog.recoverPartitions(str(self.target.table))
@@ -118,8 +136,7 @@ class LakeTable:
         return self._load(str(self._path))
 
     def _load(self, path: str) -> DataFrame | None:
-        if self.target.format == "parquet":  # Reading expands patterns, but writing does not.
-            path = "".join("\\" + c if c in "*?[]{}\\" else c for c in path)
+        path = _literal(path) if self.target.format == "parquet" else path
         try:
             frame = self.spark.read.format(self.target.format).load(path)
             self._check_columns(frame)

@@ -42,7 +42,9 @@ class Lake:
             "time": {"column": "ts"},
             "slice_by": ["shop"],
             "input": {"path": self.folder / "input", "format": "parquet"},
-            "tracking": {"window": "week", "counts": self.counts, **dict(tracking)},
+            "tracking": None
+            if tracking is None
+            else {"window": "week", "counts": self.counts, **dict(tracking)},
             "results": self.results,
         }
         return support.write_config(self.folder / "config.yaml", **(values | changes))

@@ -66,6 +66,7 @@ def test_a_stopped_feed_fails_the_job_until_it_is_backfilled(lake):
 def test_old_windows_are_neither_read_again_nor_lost_with_their_rows(lake):
     lake.add(0, 28, n=4000)
     n_rows = lake.run(28).to_pandas().n_rows.tolist()
+    lake.add(25, 1, n=50)  # All that retention has left of the last week.
     lake.add(0, 1, n=300, shift=9)  # Later than the look-back allows.
     (lake.folder / "input" / "1.parquet").unlink()
     assert lake.run(28).to_pandas().n_rows.tolist() == n_rows

@@ -3,9 +3,12 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from swift_spark.app import demo_data
+from tests import support
+from tests.app.lake import LIVE, Lake
 
 FOLDER = Path(__file__).parents[2] / "jobs" / "databricks"
 
@@ -36,3 +39,19 @@ def test_the_tour_leads_to_a_job_and_an_alert(spark, tmp_path):
     with pytest.raises(RuntimeError, match=r"(?i)no data|no rows"):
         execute(notebook, spark, config=str(tmp_path / "loans.yaml"))
     assert [row.status for row in spark.sql(alert).collect()] == ["no data"]
+
+
+def test_the_alert_sees_a_slice_stop_and_a_run_without_tracking(spark, tmp_path):
+    lake = Lake(tmp_path, results={"table": "alerts", "format": "parquet"})
+    rows = lake.add(0, 21, n=4000)
+    alive = rows[(rows.shop == "a") | (rows.ts < LIVE + pd.Timedelta(days=7, hours=1))]
+    support.write_parquet(alive, tmp_path / "input" / "1.parquet")
+    lake.run(21)
+    lake.add(0, 1, n=3000, shift=2)
+    lake.run(21, name="once", tracking=None, slice_by=None)
+    alert = (FOLDER / "alert.sql").read_text().replace("main.default.drift_results", "alerts")
+    fired = {
+        (row.monitor_name == "once", row.slice_value, row.status)
+        for row in spark.sql(alert).collect()
+    }
+    assert fired == {(False, "b", "no data"), (True, None, "new drift")}

@@ -79,3 +79,11 @@ def test_bad_files_name_their_cause(run, name, content, source, message):
     with pytest.raises(SwiftError, match=message) as caught:
         run(name, content, **source)
     assert "\n" not in str(caught.value)
+
+
+def test_a_csv_table_of_the_catalog_is_strict_too(spark, run, tmp_path):
+    columns = "x double, z double, n int, city string, idle double"
+    (tmp_path / "t").mkdir()
+    spark.sql(f"CREATE TABLE typed_csv ({columns}) USING csv LOCATION '{tmp_path}/t'")
+    with pytest.raises(SwiftError, match=r"1,5|Malformed"):
+        run("t/a.csv", '"1,5",1,1,Oslo,1\n', path=None, table="typed_csv")

@@ -153,3 +153,16 @@ def test_an_array_column_holds_features_and_codes(on_spark):
     ):
         with pytest.raises(SwiftError, match="the model has 5 features"):
             monitor.test(wrong)
+
+
+def test_a_vector_binds_by_the_names_that_it_records(spark, step):
+    def vector(*names):
+        attributes = [{"idx": i, "name": name} for i, name in enumerate(names)]
+        metadata = {"ml_attr": {"attrs": {"numeric": attributes}, "num_attrs": 2}}
+        return spark.range(1).selectExpr("array(0.1, 0.9) v").withMetadata("v", metadata)
+
+    monitor = SWIFTMonitor(step.model, features_col="v").fit(vector("a", "b"))
+    assert monitor.summarize(vector("x", "y")).bucket_counts("a").tolist() == [0, 1, 0]
+    assert monitor.summarize(vector("B", "A")).bucket_counts("a").tolist() == [0, 0, 1]
+    with pytest.raises(SchemaError, match="other places"):
+        monitor.summarize(vector("x", "a"))

@@ -7,7 +7,7 @@ import shap
 from chispa import assert_df_equality
 
 from swift_spark import SWIFTMonitor
-from swift_spark.frames import counting
+from swift_spark.frames import counting, partials
 from swift_spark.storage.monitor_file import fit_id
 from tests import support
 
@@ -114,8 +114,9 @@ def test_tracking_equals_pandas(spark, on_spark):
 
 
 def test_small_buffers_give_the_counts_of_a_pandas_group_by(monkeypatch):
-    for name, value in {"_BUFFER_BYTES": 1, "_COUNTS_AT_ONCE": 1000, "PART_SIZE": 16}.items():
-        monkeypatch.setattr(counting, name, value)
+    monkeypatch.setattr(counting, "_BUFFER_BYTES", 1)
+    monkeypatch.setattr(counting, "_COUNTS_AT_ONCE", 1000)
+    monkeypatch.setattr(partials, "PART_SIZE", 16)
     monitor, rows = support.monitor(), support.table(70_000, 1, days=9, shift=2)
     rows = rows.sample(frac=1, random_state=0)
     found = monitor.track(rows, "ts", "day", ["shop", "city"]).to_pandas()

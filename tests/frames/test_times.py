@@ -137,3 +137,11 @@ def test_the_time_filter_reaches_the_source(spark, on_spark, tmp_path, sql):
     schema = f"x double, z double, n long, city string, idle double, ts {sql}"
     table = spark.read.schema(schema).parquet(str(tmp_path / "t"))
     assert sum(rows_by_window(table, start="2024-03-04").values()) == 1
+
+
+def test_the_time_filter_keeps_dates_that_do_not_sort_as_text(on_spark):
+    rows = on_spark(timed(["2024/10/5", "2024/10/15", "2024/9/30", "2024/10/06"]))
+    found = rows_by_window(
+        rows, "month", time_format="%Y/%m/%d", start="2024-09-01", end="2024-11-01"
+    )
+    assert list(found.values()) == [1, 3]

@@ -48,7 +48,9 @@ def test_every_path_can_be_on_a_hadoop_file_system(tmp_path):
     assert not list(tmp_path.rglob("*.tmp"))
 
     done = run(*submit("run", "--config", f"{base}/absent.yaml", settings=mount), code=2)
-    assert f"error: Cannot read {base}/absent.yaml" in done.stderr
+    assert (
+        f"error: Cannot read {base}/absent.yaml" in done.stdout
+    )  # spark-submit joins the streams.
 
 
 def test_a_slice_by_ids_is_one_message_even_for_a_small_driver(tmp_path):
@@ -67,7 +69,7 @@ def test_a_slice_by_ids_is_one_message_even_for_a_small_driver(tmp_path):
     done = run(
         *submit("run", "--config", config, settings={"spark.driver.maxResultSize": "8m"}), code=2
     )
-    assert "error: The slice column 'id' has more than 1,000 distinct values" in done.stderr
+    assert "error: The slice column 'id' has more than 1,000 distinct values" in done.stdout
     assert "Traceback" not in done.stderr + done.stdout
 
 

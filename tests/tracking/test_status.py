@@ -124,3 +124,35 @@ def test_shares_of_null_unseen_and_out_of_range_values():
 def test_mistakes_name_their_cause(settings, message):
     with pytest.raises(SwiftError, match=message):
         support.monitor(timed=True).track(weeks((0, 10)), **settings)
+
+
+def test_a_slice_that_dies_early_in_a_window_alarms_once_it_is_empty():
+    rows = weeks(0, 0, 0, 0)
+    rows = rows[(rows.shop == "a") | (rows.ts < LIVE + pd.Timedelta(days=7, hours=1))]
+    alarms = [
+        track(rows, slice_by=["shop"], as_of=LIVE + pd.Timedelta(weeks=n)).alarms()
+        for n in (2, 3, 4)
+    ]
+    assert [each.slice_value.tolist() for each in alarms] == [[], ["b"], []]
+
+
+@pytest.mark.parametrize(("weekday_rows", "weekend_rows"), [(2000, 2), (2000, 40), (40, 40)])
+def test_quiet_reference_periods_do_not_hide_drift_in_busy_ones(weekday_rows, weekend_rows):
+    reference = pd.concat(
+        support.table(
+            weekend_rows if day % 7 > 4 else weekday_rows,
+            day,
+            start=LIVE + pd.Timedelta(days=day),
+            days=1,
+        )
+        for day in range(56)
+    )
+    monitor = SWIFTMonitor(support.model()).fit(reference, "ts")
+    assert monitor.test(support.table(2000, 99, days=1, shift=0.25)).drifted_features == ["x"]
+
+
+def test_any_plain_pandas_type_can_slice():
+    rows = weeks((0, 300))
+    rows = rows.assign(band=pd.cut(rows.n, [-1, 2, 9]), month=rows.ts.dt.to_period("M"))
+    found = track(rows, slice_by=["band", "month"]).to_pandas().slice_value.dropna()
+    assert set(found) == {"(-1, 2]", "(2, 9]", "2024-04"}
