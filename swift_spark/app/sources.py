@@ -32,7 +32,7 @@ _REMEDIES = {
         "A row has more or fewer fields than the header. Mend or remove it. If quoted values hold "
         "line breaks, set the option multiLine."
     ),
-    "CSV header does not conform": "Give all files the same header.",
+    "CSV header does not conform": "Give all files one header, with a name for each column.",
     "Malformed records": "Mend it. JSON needs one object a line, or else the option multiLine.",
     "DATA_SOURCE_NOT_FOUND": "Check the format. Delta and Iceberg need their jars on the session.",
     "PATH_NOT_FOUND": "Check the path.",
@@ -70,11 +70,18 @@ def _read_csv(spark: SparkSession, path: str, options: dict[str, str | bool]) ->
         raise DataError(f"Cannot read {path}: {_NOT_UTF_8}. {_REMEDIES[_NOT_UTF_8]}")
     separator = max(",;\t|", key=header.count)
     if separator != "," and not options.keys() & {"sep", "delimiter"}:
-        rows = spark.read.load(path, "csv", None, sep=separator, **options)
-    if not rows.columns:
+        options = options | {"sep": separator}
+        rows = spark.read.load(path, "csv", None, **options)
+    if not (names := rows.columns):
         raise DataError(f"{path} is empty. It needs a header and rows.")
+    # Spark makes up names for blank headers, such as pandas' index, then finds that they differ.
+    if blank := [name for i, name in enumerate(names) if name == f"_c{i}"]:
+        if len(rows.inputFiles()) == 1:
+            rows = spark.read.load(path, "csv", rows.schema, **options | {"enforceschema": True})
+        elif len(blank) == 1:
+            as_typed = rows.withColumnRenamed(blank[0], "").schema
+            rows = spark.read.load(path, "csv", as_typed, **options)
 
-    names = rows.columns
     rows = rows.toDF(*(f"c{i}" for i in range(len(names))))
     # Spark checks a row's length only if it reads every column. Rows of bare separators drop out.
     line = F.concat_ws("", *rows.columns)

@@ -46,8 +46,9 @@ def run(spark, tmp_path):
         ("a.csv", ROWS.to_csv(index=False, na_rep="NA"), {"options": {"nullValue": "NA"}}),
         ("a.txt", CSV.replace("city", "town"), {"format": "csv", "columns": {"city": "town"}}),
         ("a.json", JSON, {}),
+        ("a.csv", ROWS.to_csv().replace("\n", ",,\n"), {}),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_variants_give_the_clean_result(run, name, content, source):
     assert (
@@ -87,3 +88,13 @@ def test_a_csv_table_of_the_catalog_is_strict_too(spark, run, tmp_path):
     spark.sql(f"CREATE TABLE typed_csv ({columns}) USING csv LOCATION '{tmp_path}/t'")
     with pytest.raises(SwiftError, match=r"1,5|Malformed"):
         run("t/a.csv", '"1,5",1,1,Oslo,1\n', path=None, table="typed_csv")
+
+
+def test_the_files_of_a_folder_must_share_their_header(run, tmp_path):
+    (tmp_path / "parts").mkdir()
+    ROWS[:20].to_csv(tmp_path / "parts" / "1.csv")
+    folder = {"path": tmp_path / "parts", "format": "csv"}
+    found = run("parts/2.csv", ROWS[20:].to_csv(), **folder)
+    assert found.feature_results == support.monitor().test(ROWS).feature_results
+    with pytest.raises(SwiftError, match="one header"):
+        run("parts/2.csv", ROWS[20:][["z", "x", *ROWS.columns[2:]]].to_csv(), **folder)
