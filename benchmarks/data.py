@@ -85,15 +85,17 @@ class Shape:
         codes = {f: pd.Categorical(rows[f], labels).codes for f, labels in self.categories.items()}
         return rows[self.features].assign(**codes).astype(float)
 
-    def model(self, leaves=31, trees=300):
-        path = f"{self.path}_{trees}x{leaves}.txt"
+    def model(self, leaves=31, trees=300, *, numeric=False):
+        path = f"{self.path}_{trees}x{leaves}{'_numeric' * numeric}.txt"
         if not (FOLDER / path).exists():
             rng = np.random.default_rng(0)
             x = self.as_codes(self.part(10**6, min(100_000, 10**7 // len(self.kinds))).to_pandas())
             z = ((x - x.mean()) / x.std()).fillna(1).to_numpy()
             signal = np.sin(2 * z) @ rng.normal(size=z.shape[1]) + z[:, 0] * z[:, 1]
             target = 2 * signal / signal.std() > rng.logistic(size=len(z))
-            data = lightgbm.Dataset(x, target, categorical_feature=list(self.categories))
+            data = lightgbm.Dataset(
+                x, target, categorical_feature=[] if numeric else list(self.categories)
+            )
             settings = {"objective": "binary", "num_leaves": leaves, "verbose": -1}
             lightgbm.train(settings, data, trees).save_model(path)
         return path

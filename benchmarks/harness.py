@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import warnings
+from itertools import chain
 from pathlib import Path
 
 FOLDER = Path("out/benchmarks").absolute()
@@ -41,7 +42,7 @@ def side_by_side(works, repeats=3, warm_ups=1):
 
 def show(title, header, rows):
     print(f"\n### {title}\n")
-    for row in [header, ["---"] * len(header), *rows]:
+    for row in chain([header, ["---"] * len(header)], rows):
         cells = (
             f"{x:.3g}"
             if isinstance(x, float) and x < 1000

@@ -6,9 +6,11 @@ import sys
 import tempfile
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.data import MAIN
 from benchmarks.harness import FOLDER, ask_peer, once, show, side_by_side
+from swift_spark import SWIFTMonitor
 from swift_spark.periods import Calendar
 from swift_spark.summary import WHOLE, Cell, Summary
 from swift_spark.tracking.history import History
@@ -58,6 +60,14 @@ def testing_cells(monitor, tilt):
     ) * CELLS / CELLS_DRAWN
 
 
+def against_woodelf(leaves, codes):
+    """woodelf refuses categorical splits, so both get a model that splits codes as numbers."""
+    model, rows = MAIN.model(leaves, numeric=True), pd.read_parquet(codes)[:100_000]
+    (ours,) = side_by_side({"fit": lambda: SWIFTMonitor(model).fit(rows)}, repeats=1).values()
+    theirs = ask_peer("single", "woodelf", model, codes)
+    return f"fit, {leaves} leaves, numeric", ours, "woodelf, SHAP values alone", theirs
+
+
 def main():
     rows = MAIN.part(0, 1_000_000).to_pandas()[MAIN.features]
     codes, reference = FOLDER / "codes.parquet", rows[:100_000]
@@ -72,11 +82,11 @@ def main():
             "transform": lambda: small.transform(rows),
         }
     )
+    woodelf = [against_woodelf(leaves, codes) for leaves in (31, 127)]
     swift = ask_peer("single", "swift_all", MAIN.model(), codes)
     swift_127 = (
         ask_peer("single", "swift_fit", MAIN.model(127), codes, FEWER_ROWS) * 100_000 / FEWER_ROWS
     )
-    woodelf = [ask_peer("single", "woodelf", MAIN.model(leaves), codes) for leaves in (31, 127)]
     calm, drifting = (testing_cells(small, tilt) for tilt in (0, 1))
 
     peer, draws = "swift-monitoring", "1,000 NumPy draws per feature and cell (scaled)"
@@ -84,8 +94,7 @@ def main():
         ("fit, 31 leaves", ours["fit"], peer, swift["fit"]),
         ("The same, Numba's cache cold", cold_fit(), peer, swift["fit"]),
         ("fit, 127 leaves", ours["fit 127"], f"{peer} (scaled)", swift_127),
-        ("fit, 31 leaves", ours["fit"], "woodelf, SHAP values alone", woodelf[0]),
-        ("fit, 127 leaves", ours["fit 127"], "woodelf, SHAP values alone", woodelf[1]),
+        *woodelf,
         ("test, 100,000 rows", ours["test"], f"{peer} (scaled)", swift["test"]),
         ("score, 1M rows", ours["score"], peer, swift["score"]),
         ("transform, 1M rows", ours["transform"], peer, swift["transform"]),

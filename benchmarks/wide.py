@@ -31,10 +31,9 @@ def timings(shape, spark):
 
 def main(interface):
     spark = None if interface == "pandas" else session(connect=interface == "connect")
-    timings(SHAPES[0], spark)
-    found = {shape.name: timings(shape, spark) for shape in SHAPES}
-    header = ["Shape", *found[SHAPES[0].name]]
-    show(f"Seconds through {interface}", header, [(name, *x.values()) for name, x in found.items()])
+    warm_up = timings(SHAPES[0], spark)
+    rows = ((shape.name, *timings(shape, spark).values()) for shape in SHAPES)
+    show(f"Seconds through {interface}", ["Shape", *warm_up], rows)
 
 
 if __name__ == "__main__":

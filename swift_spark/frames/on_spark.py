@@ -115,16 +115,11 @@ class SparkFrame(Frame):
 
     def transform(self, inputs: Sequence[Input], levels: Sequence[Floats]) -> DataFrame:
         rows, arrays, packed = self._pack(self._numbered(), inputs)
-        outputs = len(levels[0])
+        outputs, n_arrays = len(levels[0]), len(arrays)
         fields = [f"l{i}" for i in range(len(inputs) * outputs)]
 
         def to_levels(*columns: pd.Series) -> pd.DataFrame:
-            values = packed.values(
-                {
-                    name: pa.array(column, pa.list_(pa.string() if name == TEXTS else pa.float64()))
-                    for name, column in zip(packed.widths, columns, strict=True)
-                }
-            )
+            values = packed.from_pandas(columns)
             found = np.empty((len(inputs), outputs, len(columns[0])))
             for each, column, table, out in zip(inputs, values, levels, found, strict=True):
                 table.take(each.lookup.locate(column, each.name), axis=1, out=out, mode="wrap")
@@ -135,7 +130,7 @@ class SparkFrame(Frame):
         def in_shap_space(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.DataFrame]:
             task = fetch()
             for columns in batches:
-                yield task(*columns) if isinstance(columns, tuple) else task(columns)
+                yield task(*columns[:n_arrays])
 
         record = T.StructType([T.StructField(name, T.DoubleType()) for name in fields])
         udf = pandas_udf(in_shap_space, record)  # type: ignore[call-overload]
@@ -150,8 +145,11 @@ class SparkFrame(Frame):
             else:
                 columns.append(level)
                 names.append(each.name)
-        shap = udf(*(F.expr(array.rpartition(" AS ")[0]) for array in arrays)).alias("shap")
-        return rows.select("*", shap).selectExpr(*columns).toDF(*names)
+        # Naming each array twice keeps Spark from building it inside the UDF's operator, which
+        # lacks whole-stage code generation and takes twice as long.
+        shap = udf(*packed.widths, *map(F.size, packed.widths)).alias("shap")
+        with_levels = rows.selectExpr("*", *arrays).select("*", shap)
+        return with_levels.selectExpr(*columns).toDF(*names)
 
     def _numbered(self, *extra: Any) -> DataFrame:
         rows = self.frame.select("*", *extra) if extra else self.frame

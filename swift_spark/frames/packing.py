@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from swift_spark.arrays import Floats
@@ -37,6 +38,18 @@ class Packing(NamedTuple):
             else:
                 columns[name] = by_column(flat.to_numpy(zero_copy_only=False).reshape(-1, width))
         return [columns[name][place] for name, place in self.places]
+
+    def from_pandas(self, columns: Sequence[pd.Series]) -> list[Floats | pa.Array]:
+        """Return the values of each input, from the arrays as a pandas UDF is handed them."""
+
+        def as_arrow(name: str, column: pd.Series) -> pa.Array:
+            if name == VECTOR:  # Only these can be null or differ in length.
+                return pa.array(column, pa.list_(pa.float64()))
+            kind = pa.string() if name == TEXTS else pa.float64()
+            flat = pa.array(np.concatenate(column.to_numpy()), kind)
+            return pa.FixedSizeListArray.from_arrays(flat, self.widths[name])
+
+        return self.values(dict(zip(self.widths, map(as_arrow, self.widths, columns), strict=True)))
 
     def batches(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
         """Unpack batches whose last columns are the time and the slices."""
