@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from swift_spark.arrays import Ints
 from swift_spark.bucketing import build_buckets
 from swift_spark.calibration import LEAST_PERIODS, Calibration, calibrate
 from swift_spark.errors import ConfigError, DataError
@@ -16,6 +17,7 @@ from swift_spark.fitted import Fit
 from swift_spark.frames.base import Frame
 from swift_spark.frames.scan import Scan, Vector, bind_inputs, scan
 from swift_spark.frames.times import Clock
+from swift_spark.lookup import NULL_BUCKET
 from swift_spark.models.dispatch import read_model
 from swift_spark.models.forest import Forest
 from swift_spark.models.reading import Hints
@@ -27,6 +29,7 @@ from swift_spark.settings import Settings
 from swift_spark.shapley import Explainer
 from swift_spark.summary import WHOLE, Slice, Summary
 from swift_spark.threads import in_threads
+from swift_spark.types import BucketSet
 
 _NO_ROWS = "The reference has no rows. Check its path and any filter."
 
@@ -64,6 +67,7 @@ def fit(
     sample = frame.sample(inputs[:n_features], logged, size, settings.random_state)
     if sample is None:
         raise DataError(_NO_ROWS)
+    _check_labels(columns[:n_features], sample.buckets)
     prove(reading, explainer, sample.buckets, settings.random_state)
     levels = normalize(explainer, sample.buckets, settings.n_synthetic, settings.random_state)
 
@@ -103,6 +107,19 @@ def fit(
         calibrations=calibrations,
         notes=tuple(notes),
     )
+
+
+def _check_labels(features: list[BucketSet], sample: Ints) -> None:
+    """Refuse a reference column in which the model knows no label: it is not what it reads."""
+    for feature, buckets in zip(features, sample, strict=True):
+        if feature.is_categorical and not feature.truncates:
+            present = buckets[buckets != NULL_BUCKET]
+            if len(present) and (present == feature.num_buckets - 1).all():
+                known = sorted(map(str, feature.buckets[1].categories or ()))[:3]
+                raise DataError(
+                    f"The reference's {feature.feature_name!r} holds none of the model's labels, "
+                    f"such as {known}. Hand in labels, not their codes, or set categories."
+                )
 
 
 def _named_after_vector(forest: Forest, frame: Frame, features_col: str | None) -> Forest:

@@ -111,6 +111,7 @@ def test_it_is_a_scikit_learn_estimator():
         (lambda m, rows: m.fit(rows, slice_by=["shops"]), "did you mean 'shop'"),
         (lambda m, rows: m.fit(rows, prediction_col="x"), "one of the model's features"),
         (lambda m, rows: m.fit(rows.assign(p=1), prediction_col="p"), "constant"),
+        (lambda m, rows: m.fit(rows.assign(city="0", idle="1")), "none of the model's labels"),
         (lambda m, rows: m.test(rows)["X"], "did you mean 'x'"),
     ],
 )

@@ -39,6 +39,12 @@ def assign_labels(
         ends = [] if infos[i] == "none" else map(float, infos[i][1:-1].split(":"))
         return all(end.is_integer() and 0 <= end < len(labels) for end in ends)
 
+    # A CSV file holds every column as text. The fit checks that the owner's text is these labels.
+    split_by_label = sorted(set(holds_labels) & (seen.keys() - given.keys()))
+    as_usual = len(split_by_label) == len(lists) and all(map(_is_text, lists))
+    if as_usual and all(map(can_own, split_by_label, lists)):
+        return dict(zip(split_by_label, lists, strict=True)) | given
+
     def owners(needs_backing: Callable[[list[Label]], bool], step: int) -> list[int]:
         """Give each list the first feature that fits, from the left or from the right."""
         left = iter(free[::step])

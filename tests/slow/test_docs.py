@@ -51,9 +51,9 @@ def test_the_worked_example_ranks_the_heat_first(folder):
 
 
 @pages_with("python")
-def test_python_examples_run(page, folder, spark, monkeypatch):
-    monkeypatch.chdir(folder)
-    names = {"spark": spark}
+def test_python_examples_run(page, folder, request, monkeypatch):
+    monkeypatch.chdir(folder)  # First, since Spark keeps the folder that it starts in.
+    names = {"spark": request.getfixturevalue("spark")}
     for block in blocks(page, "python"):
         exec(compile(block, page.name, "exec"), names)
 

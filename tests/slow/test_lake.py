@@ -31,6 +31,7 @@ def lake(tmp_path_factory):
         "spark.master": "local[2]",
         "spark.driver.memory": "2g",
         "spark.jars.packages": JARS,
+        "spark.jars.excludes": "io.unitycatalog:*",  # Delta needs it for Unity Catalog alone.
         "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
         "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
