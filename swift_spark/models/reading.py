@@ -134,7 +134,7 @@ def require(package: str) -> ModuleType:
     except ImportError as error:
         raise SetupError(
             f"This model needs {package}, which cannot be imported ({error}). "
-            f"Install it with: pip install 'swift-spark[{package}]'"
+            f"Install it with: pip install {package}"
         ) from error
 
 

@@ -1,4 +1,4 @@
-"""Each limit of tables and files is tried just past its value, under caps on memory and time."""
+"""Limits are tried just past their values, under caps on memory and time."""
 
 import subprocess
 import sys
@@ -14,6 +14,8 @@ import numpy as np, pandas as pd
 from swift_spark import SWIFTMonitor, limits
 from swift_spark.app.config import load_config
 from swift_spark.errors import LimitError
+from swift_spark.extraction import extract
+from swift_spark.models.forest import Feature, Forest, Tree
 from tests import support
 
 def grid(windows, values, monitor=None, rows=None):
@@ -35,12 +37,23 @@ def dense(monitor, rows):
     rows = rows.iloc[cells % len(rows)].assign(ts=times, id=cells % 100)
     monitor.track(rows, "ts", "hour", ["id"])
 
+def chains(trees, splits, codes=None):
+    '''Extract a forest of one feature, whose splits all have cuts of their own.'''
+    nodes, ones = np.arange(2 * splits + 1), np.ones(2 * splits + 1)
+    shape = np.where(nodes < splits, 0, -1), 2 * nodes + 1, 2 * nodes + 2
+    cuts = (nodes + 1.0 * i * splits if trees < 1000 else ones for i in range(trees))
+    forest = tuple(Tree(*shape, each, ones > 0, ones, ones) for each in cuts)
+    extract(Forest((Feature("x", codes),), forest, np.zeros(1)))
+
 def file(limit):
     with open(sys.argv[1], "wb") as sparse:
         sparse.truncate(limit.most + 1)
     return sys.argv[1]
 """
 CASES = {
+    "tree nodes": "chains(1000, 15_000)",
+    "buckets": "chains(100, 50_000)",
+    "pairs of a category and a split": "chains(1, 5001, {i: i for i in range(200_000)})",
     "slice columns": "support.monitor().fit(support.table(9), slice_by=[*'a1234567890bcdefghijk'])",
     "distinct values": "grid(1, 1001)",
     "windows": "grid(50_001, 1)",
