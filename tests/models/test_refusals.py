@@ -71,10 +71,10 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("package", ["xgboost", "mlflow"])
-def test_an_absent_optional_package_is_named_with_its_extra(zoo, monkeypatch, package):
+def test_an_absent_optional_package_is_named_with_its_install(zoo, monkeypatch, package):
     model = zoo("xgboost-pruned-json").model if package == "xgboost" else "models:/churn/1"
     monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(SetupError, match=rf"swift-spark\[{package}\]"):
+    with pytest.raises(SetupError, match=f"pip install {package}$"):
         read(model)
 
 
