@@ -11,10 +11,10 @@ import pandas as pd
 from benchmarks.data import MAIN
 from benchmarks.harness import FOLDER, ask_peer, once, show, side_by_side
 from swift_spark import SWIFTMonitor
-from swift_spark.periods import Calendar
-from swift_spark.summary import WHOLE, Cell, Summary
-from swift_spark.tracking.history import History
-from swift_spark.tracking.status import evaluate
+from swift_spark.alarms.evaluation import evaluate
+from swift_spark.alarms.history import History
+from swift_spark.base.periods import Calendar
+from swift_spark.counts.summary import WHOLE, Cell, Summary
 
 CELLS, ROWS_A_CELL, CELLS_DRAWN = 1_000, 6_000, 5
 FEWER_ROWS = 10_000

@@ -7,9 +7,9 @@ from pyspark.sql import functions as F
 
 from benchmarks.data import MAIN
 from benchmarks.harness import ask_peer, discard, once, session, show, side_by_side
-from swift_spark.frames.scan import scan
-from swift_spark.frames.times import Clock
-from swift_spark.periods import Calendar, TimeColumn
+from swift_spark.base.periods import Calendar, TimeColumn
+from swift_spark.scan.scanning import scan
+from swift_spark.scan.worker.times import Clock
 
 LABELLED = list(MAIN.categories)
 NUMERIC = [name for name in MAIN.features if name not in LABELLED]

@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 from benchmarks.data import MAIN, WIDE
 from benchmarks.harness import once, session, show
 from swift_spark import SWIFTMonitor
-from swift_spark.frames.scan import scan
+from swift_spark.scan.scanning import scan
 
 
 def received_by_driver(spark):

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from swift_spark.errors import SwiftError
 
 if TYPE_CHECKING:
+    from swift_spark.counts.summary import Summary
     from swift_spark.monitor import SWIFTMonitor
     from swift_spark.results import DriftReport, SWIFTResult
-    from swift_spark.summary import Summary
 
 __all__ = ["DriftReport", "SWIFTMonitor", "SWIFTResult", "Summary", "SwiftError"]
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
+from swift_spark.counts.lookup import NULL_BUCKET, Label
 from swift_spark.errors import DataError
-from swift_spark.lookup import NULL_BUCKET, Label
 from swift_spark.types import Bucket, BucketSet, BucketType
 
 _NULL = Bucket(BucketType.NULL, NULL_BUCKET)

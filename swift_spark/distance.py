@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from swift_spark.arrays import Floats, Ints
+from swift_spark.base.arrays import Floats, Ints
+from swift_spark.counts.summary import Layout, Summary
 from swift_spark.errors import ConfigError, DataError
-from swift_spark.frames.scan import Vector, as_frame, bind_inputs, scan
-from swift_spark.summary import Layout, Summary
+from swift_spark.scan.scanning import Vector, as_frame, bind_inputs, scan
 from swift_spark.types import BucketSet
 
 
@@ -21,7 +21,7 @@ def wasserstein_1d(u: ArrayLike, v: ArrayLike, order: int = 1) -> float:
     >>> wasserstein_1d([0, 1, 3], [5, 6, 8])
     5.0
     """
-    from swift_spark.kernels.transport import distance
+    from swift_spark.stats.transport import distance
 
     _check_order(order)
     first, second = (np.asarray(sample, dtype=np.float64).ravel() for sample in (u, v))
@@ -63,7 +63,7 @@ def scores(baseline: Summary, current: Summary, order: int) -> dict[str, float]:
 
 def measure(layout: Layout, before: Ints, after: Ints, order: int) -> tuple[Floats, Floats]:
     """Return distances and signed shifts, as (pairs, outputs, columns), for rows of counts."""
-    from swift_spark.kernels.transport import distances
+    from swift_spark.stats.transport import distances
 
     a, b = (np.array(counts, dtype=np.int64, order="C") for counts in (before, after))
     return distances(layout.ranking, a, b, int(order))

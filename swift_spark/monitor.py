@@ -10,22 +10,22 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from swift_spark import distance
+from swift_spark.alarms.baselines import parse_baseline
+from swift_spark.alarms.evaluation import evaluate
+from swift_spark.alarms.fitted import Fit
+from swift_spark.alarms.history import scan_history
+from swift_spark.alarms.policy import Judge
+from swift_spark.base.files import Location
+from swift_spark.base.periods import Calendar, Moment, TimeColumn
+from swift_spark.base.settings import Settings
+from swift_spark.counts.lookup import Label
+from swift_spark.counts.summary import WHOLE, Summary
 from swift_spark.errors import ConfigError, DataError, NotFittedError
-from swift_spark.files import Location
-from swift_spark.fitted import Fit
-from swift_spark.frames.scan import as_frame, scan, slice_keys
-from swift_spark.frames.times import Clock
-from swift_spark.lookup import Label
-from swift_spark.periods import Calendar, Moment, TimeColumn
 from swift_spark.results import DriftReport, SWIFTResult
-from swift_spark.settings import Settings
+from swift_spark.scan.scanning import as_frame, scan, slice_keys
+from swift_spark.scan.worker.times import Clock
 from swift_spark.storage import monitor_file
-from swift_spark.summary import WHOLE, Summary
-from swift_spark.tracking.baseline import parse_baseline
-from swift_spark.tracking.history import scan_history
-from swift_spark.tracking.status import evaluate
 from swift_spark.types import BucketSet
-from swift_spark.verdict import Judge
 
 
 class SWIFTMonitor(BaseEstimator):
@@ -108,7 +108,7 @@ class SWIFTMonitor(BaseEstimator):
         With `time_col`, thresholds also reflect how far the reference's own periods move. With
         `slice_by`, `track` compares each slice with the same slice of the reference.
         """
-        from swift_spark import fitting  # Scoring needs none of the readers.
+        from swift_spark.fit import fitting  # Scoring needs none of the readers.
 
         settings, calendar = self._settings(), Calendar(granularity, time_zone).checked()
         time = None if time_col is None else TimeColumn(time_col, calendar, time_format).checked()

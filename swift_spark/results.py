@@ -11,18 +11,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from swift_spark import rows
-from swift_spark.calibration import AGAINST_REFERENCE
+from swift_spark.alarms import table as rows
+from swift_spark.alarms.backtest import AGAINST_REFERENCE
+from swift_spark.alarms.history import History, baseline_of
+from swift_spark.alarms.policy import Comparison, Judge
+from swift_spark.alarms.table import Kind, Outcome, Status
+from swift_spark.base.periods import Moment
+from swift_spark.counts.summary import WHOLE, Cell, Slice, Summary
 from swift_spark.errors import UnknownKeyError
-from swift_spark.explanation import Explanation, explain
-from swift_spark.frames.slices import spell
-from swift_spark.periods import Moment
 from swift_spark.reporting.findings import Findings
 from swift_spark.reporting.words import baseline_name, window_label
-from swift_spark.rows import Kind, Outcome, Status
-from swift_spark.summary import WHOLE, Cell, Slice, Summary
-from swift_spark.tracking.history import History, baseline_of
-from swift_spark.verdict import Comparison, Judge
+from swift_spark.scan.worker.slices import spell
+from swift_spark.signals.explanation import Explanation, explain
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

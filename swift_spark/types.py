@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from swift_spark.arrays import Floats
+from swift_spark.base.arrays import Floats
+from swift_spark.counts.lookup import NULL_BUCKET, Intervals, Label, Labels, Lookup
 from swift_spark.errors import DataError, NotFittedError, UnknownKeyError
-from swift_spark.lookup import NULL_BUCKET, Intervals, Label, Labels, Lookup
 
 
 class BucketType(Enum):

@@ -26,7 +26,7 @@ def test_the_databricks_install_brings_everything_but_pyspark():
 
 
 def test_the_manual_states_every_limit():
-    from swift_spark import limits
+    from swift_spark.base import limits
 
     page = (ROOT / "docs" / "limits.md").read_text()
     values = {each.most for each in vars(limits).values() if isinstance(each, limits.Limit)}

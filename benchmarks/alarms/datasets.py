@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import expit
 
 from examples import flights
-from swift_spark.arrays import Floats
+from swift_spark.base.arrays import Floats
 
 PREDICTION = "prediction"
 _N_NUMERIC = 10

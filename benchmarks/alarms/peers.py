@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special
 from scipy.spatial.distance import jensenshannon
 
-from swift_spark.arrays import Floats, Ints
+from swift_spark.base.arrays import Floats, Ints
 
 _LEAST_SHARE = 1e-4  # PSI is infinite for an empty bin.
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from swift_spark import SWIFTMonitor
-from swift_spark.arrays import Bools, Floats
+from swift_spark.base.arrays import Bools, Floats
 
 
 class Drift:

@@ -18,8 +18,8 @@ from benchmarks.alarms.datasets import DATASETS, PREDICTION, Dataset
 from benchmarks.alarms.peers import Column
 from benchmarks.alarms.scenarios import SCENARIOS, Drift
 from swift_spark import SWIFTMonitor
-from swift_spark.arrays import Floats, Ints
-from swift_spark.summary import Summary
+from swift_spark.base.arrays import Floats, Ints
+from swift_spark.counts.summary import Summary
 
 SIZES = (5_000, 500_000)
 POOL_ROWS = 25_000

@@ -13,8 +13,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from swift_spark import files
 from swift_spark.app.config import load_config
+from swift_spark.base import files
 
 if TYPE_CHECKING:
     from swift_spark.app.jobs import Job

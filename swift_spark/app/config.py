@@ -11,12 +11,12 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 
-from swift_spark import files, limits
+from swift_spark.alarms.baselines import parse_baseline
+from swift_spark.base import files, limits
+from swift_spark.base.periods import Calendar, Granularity, TimeColumn
+from swift_spark.base.settings import Section, Settings
 from swift_spark.errors import ConfigError
-from swift_spark.periods import Calendar, Granularity, TimeColumn
-from swift_spark.settings import Section, Settings
 from swift_spark.storage.target import Place, Target
-from swift_spark.tracking.baseline import parse_baseline
 
 Value = TypeVar("Value")
 

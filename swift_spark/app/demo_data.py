@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from ruamel.yaml import YAML
 
-from swift_spark.arrays import Bools
+from swift_spark.base.arrays import Bools
 from swift_spark.errors import StorageError
 
 HARMFUL, HARMLESS = "utilization", "months_at_address"

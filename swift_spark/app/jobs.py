@@ -7,15 +7,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from swift_spark import files, limits
+from swift_spark.alarms.table import Status
 from swift_spark.app.config import required
 from swift_spark.app.tracker import Tracker
 from swift_spark.app.workspace import Workspace
+from swift_spark.base import files, limits
+from swift_spark.base.periods import Moment
 from swift_spark.errors import ConfigError
 from swift_spark.monitor import SWIFTMonitor
-from swift_spark.periods import Moment
 from swift_spark.results import DriftReport, SWIFTResult
-from swift_spark.rows import Status
 from swift_spark.storage import mlflow_runs
 from swift_spark.storage.series import RESULTS, digest, summary_digest, verdict_settings
 from swift_spark.storage.tables import LakeTable

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import pyarrow as pa
 
+from swift_spark.alarms.baselines import parse_baseline
+from swift_spark.alarms.history import check_granularity, scan_history
 from swift_spark.app.config import required
 from swift_spark.app.workspace import Workspace
 from swift_spark.errors import ConfigError, DataError
-from swift_spark.frames.scan import slice_keys
 from swift_spark.monitor import time_column
+from swift_spark.scan.scanning import slice_keys
 from swift_spark.storage import incremental
 from swift_spark.storage.series import COUNTS, RESULTS, read_history
 from swift_spark.storage.tables import LakeTable
 from swift_spark.storage.target import Target
-from swift_spark.tracking.baseline import parse_baseline
-from swift_spark.tracking.history import check_granularity, scan_history
 
 
 class Tracker:

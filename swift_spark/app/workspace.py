@@ -9,14 +9,14 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
-from swift_spark import files
 from swift_spark.app.config import Config, Source
 from swift_spark.app.session import get_session
 from swift_spark.app.sources import explaining, read_source
+from swift_spark.base import files
+from swift_spark.base.periods import Calendar
+from swift_spark.base.settings import VerdictSettings
 from swift_spark.errors import ConfigError
 from swift_spark.monitor import SWIFTMonitor
-from swift_spark.periods import Calendar
-from swift_spark.settings import VerdictSettings
 from swift_spark.storage import monitor_file
 from swift_spark.storage.series import Series
 from swift_spark.storage.target import Target

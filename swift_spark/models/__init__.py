@@ -1,1 +1,1 @@
-"""One small reader per library, each of which yields a `Forest`."""
+"""The one form of all tree models, `Forest`, and the ways to it."""

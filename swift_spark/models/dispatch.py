@@ -6,9 +6,10 @@ import os
 import re
 from typing import Any
 
-from swift_spark import files, limits
+from swift_spark.base import files, limits
 from swift_spark.errors import ModelError
-from swift_spark.models import lightgbm, mlflow, pipeline, stages, xgboost
+from swift_spark.models import mlflow
+from swift_spark.models.readers import lightgbm, pipeline, stages, xgboost
 from swift_spark.models.reading import Hints, Reading, parsing
 
 SUPPORTED = (
@@ -51,7 +52,7 @@ def _read_object(model: Any, hints: Hints) -> Reading:
     elif family & {"xgboost.Booster", "xgboost.XGBModel"}:
         read = xgboost.read_object
     else:
-        from swift_spark.models import sklearn
+        from swift_spark.models.readers import sklearn
 
         if not isinstance(model, sklearn.KINDS):
             raise _refusal(name)

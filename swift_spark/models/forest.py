@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from swift_spark import limits
-from swift_spark.arrays import Bools, Floats, Ints
+from swift_spark.base import limits
+from swift_spark.base.arrays import Bools, Floats, Ints
+from swift_spark.counts.lookup import Label
 from swift_spark.errors import ModelError
-from swift_spark.lookup import Label
 
 LEAF = -1
 _SURROGATE = re.compile("[\ud800-\udfff]")

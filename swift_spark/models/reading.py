@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from swift_spark import limits
-from swift_spark.arrays import Floats
+from swift_spark.base import limits
+from swift_spark.base.arrays import Floats
+from swift_spark.base.names import loosely
+from swift_spark.counts.lookup import Label
 from swift_spark.errors import ConfigError, ModelError, SetupError, SwiftError, did_you_mean
-from swift_spark.lookup import Label
 from swift_spark.models.forest import Forest
-from swift_spark.names import loosely
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,14 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from swift_spark.arrays import Floats
+from swift_spark.alarms.fitted import Fit
+from swift_spark.base.arrays import Floats
+from swift_spark.counts.lookup import NULL_BUCKET
+from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, UnknownKeyError
-from swift_spark.explanation import lower_edge, name_labels, scale_of
-from swift_spark.fitted import Fit
-from swift_spark.lookup import NULL_BUCKET
 from swift_spark.reporting import canvas
 from swift_spark.reporting.words import listed, shorten
-from swift_spark.summary import Summary
+from swift_spark.signals.explanation import lower_edge, name_labels, scale_of
 from swift_spark.types import BucketSet
 
 _MOST_BARS = 24

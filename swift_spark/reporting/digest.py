@@ -11,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from swift_spark.explanation import format_shares
-from swift_spark.fitted import Fit
+from swift_spark.alarms.fitted import Fit
+from swift_spark.alarms.history import History
+from swift_spark.alarms.table import ALARMS, UNJUDGED, Kind, Status
+from swift_spark.counts.summary import WHOLE, Slice, Summary
 from swift_spark.reporting.grid import NET_SHIFT_LABEL, Grid, starts
 from swift_spark.reporting.words import (
     baseline_name,
@@ -22,9 +24,7 @@ from swift_spark.reporting.words import (
     shorten,
     window_label,
 )
-from swift_spark.rows import ALARMS, UNJUDGED, Kind, Status
-from swift_spark.summary import WHOLE, Slice, Summary
-from swift_spark.tracking.history import History
+from swift_spark.signals.explanation import format_shares
 
 Row = dict[str, Any]
 Tone = Literal["drift", "calm", "unknown"]

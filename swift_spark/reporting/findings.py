@@ -11,11 +11,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from swift_spark import rows
+from swift_spark.alarms import table as rows
+from swift_spark.alarms.fitted import Fit
+from swift_spark.alarms.table import Kind
+from swift_spark.base.files import Location, write_bytes
 from swift_spark.errors import SetupError
-from swift_spark.files import Location, write_bytes
-from swift_spark.fitted import Fit
-from swift_spark.rows import Kind
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -60,7 +60,7 @@ class Findings(ABC):
         """Return the rows of `to_pandas` as a DataFrame of the given or the active session."""
         from pyspark.sql import SparkSession
 
-        from swift_spark.frames.shipping import to_spark
+        from swift_spark.scan.shipping import to_spark
 
         if (session := spark or SparkSession.getActiveSession()) is None:
             raise SetupError("No Spark session is active. Start one, or pass it to to_spark.")

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from swift_spark.arrays import Ints
+from swift_spark.alarms.fitted import Fit
+from swift_spark.alarms.history import History
+from swift_spark.alarms.table import ALARMS, UNJUDGED, Kind, Status
+from swift_spark.base.arrays import Ints
+from swift_spark.counts.summary import WHOLE, Slice
 from swift_spark.errors import UnknownKeyError
-from swift_spark.fitted import Fit
-from swift_spark.rows import ALARMS, UNJUDGED, Kind, Status
-from swift_spark.summary import WHOLE, Slice
-from swift_spark.tracking.history import History
 
 NET_SHIFT_LABEL = "net shift"
 _STATUSES = [status.value for status in Status]

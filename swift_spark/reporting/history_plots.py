@@ -14,14 +14,14 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from swift_spark.arrays import Floats
+from swift_spark.alarms.table import NET_SHIFT
+from swift_spark.base.arrays import Floats
+from swift_spark.counts.summary import WHOLE
 from swift_spark.errors import ConfigError, DataError
-from swift_spark.explanation import scale_of
 from swift_spark.reporting import canvas
 from swift_spark.reporting.grid import Grid
 from swift_spark.reporting.words import shorten
-from swift_spark.rows import NET_SHIFT
-from swift_spark.summary import WHOLE
+from swift_spark.signals.explanation import scale_of
 
 # In rising order of concern: windows that share a cell show their worst.
 _SHADES = {

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from swift_spark.explanation import Explanation, explain, format_shares
-from swift_spark.fitted import Fit
+from swift_spark.alarms.fitted import Fit
+from swift_spark.alarms.policy import Judge
+from swift_spark.alarms.table import NET_SHIFT, Kind
+from swift_spark.counts.summary import WHOLE, Slice, Summary
 from swift_spark.reporting import words
 from swift_spark.reporting.digest import Digest, Row, column_of
 from swift_spark.reporting.grid import Grid
-from swift_spark.rows import NET_SHIFT, Kind
-from swift_spark.summary import WHOLE, Slice, Summary
-from swift_spark.verdict import Judge
+from swift_spark.signals.explanation import Explanation, explain, format_shares
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

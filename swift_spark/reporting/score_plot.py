@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from swift_spark.alarms.table import Kind, Status
 from swift_spark.errors import ConfigError, DataError
 from swift_spark.reporting import canvas
 from swift_spark.reporting.words import shorten
-from swift_spark.rows import Kind, Status
 
 _BARS: dict[str, tuple[str, dict[str, Any]]] = {
     Status.NEW_DRIFT: ("drift", {"facecolor": canvas.ORANGE}),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from swift_spark.periods import Calendar
+from swift_spark.base.periods import Calendar
 
 _TIME_FORMATS = {"hour": "%Y-%m-%d %H:%M %Z", "month": "%Y-%m"}
 

@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from swift_spark import rows
-from swift_spark.periods import Calendar
+from swift_spark.alarms import table as rows
+from swift_spark.alarms.evaluation import evaluate
+from swift_spark.alarms.history import History
+from swift_spark.alarms.policy import Judge
+from swift_spark.base.periods import Calendar
+from swift_spark.counts.summary import Cell, Slice
 from swift_spark.results import DriftReport
 from swift_spark.storage.series import Series, digest, summary_digest, verdict_settings
-from swift_spark.summary import Cell, Slice
-from swift_spark.tracking.history import History
-from swift_spark.tracking.status import evaluate
-from swift_spark.verdict import Judge
 
 
 class Evaluation(NamedTuple):

@@ -13,8 +13,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from swift_spark.alarms.table import Kind
 from swift_spark.errors import SetupError, StorageError
-from swift_spark.rows import Kind
 
 _MODEL_METRICS = ("n_rows", "swift_max", "swift_mean", "swift_weighted")
 

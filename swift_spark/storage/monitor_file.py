@@ -9,17 +9,17 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from swift_spark import files, limits
-from swift_spark.arrays import narrow
+from swift_spark.alarms.backtest import AGAINST_REFERENCE, Calibration, Usual
+from swift_spark.alarms.fitted import Fit
+from swift_spark.base import files, limits
+from swift_spark.base.arrays import narrow
+from swift_spark.base.periods import Calendar, TimeColumn
+from swift_spark.base.settings import Settings, Strict
 from swift_spark.bucketing import build_buckets, build_category_buckets
-from swift_spark.calibration import AGAINST_REFERENCE, Calibration, Usual
+from swift_spark.counts.lookup import Label
+from swift_spark.counts.summary import WHOLE, Layout, Slice, Summary
 from swift_spark.errors import ConfigError, DataError, FormatError
-from swift_spark.fitted import Fit
-from swift_spark.frames.scan import Vector
-from swift_spark.lookup import Label
-from swift_spark.periods import Calendar, TimeColumn
-from swift_spark.settings import Settings, Strict
-from swift_spark.summary import WHOLE, Layout, Slice, Summary
+from swift_spark.scan.scanning import Vector
 from swift_spark.types import BucketSet
 
 FORMAT = "swift-spark-monitor"

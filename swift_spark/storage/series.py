@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from swift_spark import rows
-from swift_spark.arrays import narrow
+from swift_spark.alarms import table as rows
+from swift_spark.alarms.history import History
+from swift_spark.alarms.policy import Judge
+from swift_spark.base.arrays import narrow
+from swift_spark.base.periods import Calendar
+from swift_spark.base.settings import VerdictSettings
+from swift_spark.counts.summary import WHOLE, Cell, Layout, Slice, Summary
 from swift_spark.errors import FormatError
-from swift_spark.frames.scan import check_size
-from swift_spark.periods import Calendar
-from swift_spark.settings import VerdictSettings
+from swift_spark.scan.scanning import check_size
 from swift_spark.storage.tables import FORMAT_VERSION
-from swift_spark.summary import WHOLE, Cell, Layout, Slice, Summary
-from swift_spark.tracking.history import History
-from swift_spark.verdict import Judge
 
 _OWNER = pa.schema({"monitor_name": pa.string(), "fit_id": pa.string()})
 _KEYS = pa.schema(

@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from swift_spark.errors import FormatError, StorageError
-from swift_spark.frames.shipping import from_spark, to_spark
+from swift_spark.scan.shipping import from_spark, to_spark
 from swift_spark.storage.target import Target
 
 FORMAT_VERSION = 1

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from swift_spark.settings import Section
+from swift_spark.base.settings import Section
 
 _NAME = r"(\w+|`[^`$]+`)"
 

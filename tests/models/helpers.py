@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from swift_spark.extraction import extract
+from swift_spark.fit.extraction import extract
+from swift_spark.fit.proof import prove
+from swift_spark.fit.shapley import Explainer
 from swift_spark.models.dispatch import read_model
 from swift_spark.models.forest import LEAF
 from swift_spark.models.reading import Hints
-from swift_spark.proof import prove
-from swift_spark.shapley import Explainer
 
 _TABLES = TemporaryDirectory()
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from swift_spark.extraction import extract
+from swift_spark.fit.extraction import extract
 from swift_spark.types import BucketType
 from tests.models.helpers import explain, proven, shapley_by_definition
 

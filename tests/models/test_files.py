@@ -13,9 +13,10 @@ import pandas as pd
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from swift_spark import SwiftError, SWIFTMonitor, limits
+from swift_spark import SwiftError, SWIFTMonitor
+from swift_spark.base import limits
 from swift_spark.errors import LimitError, ModelError
-from swift_spark.models.cuts import above_float32, at_float32
+from swift_spark.models.readers.cuts import above_float32, at_float32
 from tests.models.helpers import explain, proven, read
 from tests.models.mutations import mutate
 

@@ -12,7 +12,7 @@ from sklearn import ensemble, linear_model, model_selection, neighbors, pipeline
 
 from swift_spark import SWIFTMonitor
 from swift_spark.errors import ConfigError, ModelError, SetupError, StorageError
-from swift_spark.models import xgboost as xgboost_reader
+from swift_spark.models.readers import xgboost as xgboost_reader
 from tests.models.helpers import Trap, proven, read
 from tests.models.zoo import table
 

@@ -13,8 +13,8 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from swift_spark import SWIFTMonitor
-from swift_spark.extraction import extract
-from swift_spark.shapley import Explainer
+from swift_spark.fit.extraction import extract
+from swift_spark.fit.shapley import Explainer
 from tests.models.helpers import read, to_spark
 from tests.models.zoo import LABELS, table, with_categories
 

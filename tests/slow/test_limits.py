@@ -11,10 +11,11 @@ PRELUDE = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (3 * 2**30, 3 * 2**30))
 import numpy as np, pandas as pd
-from swift_spark import SWIFTMonitor, limits
+from swift_spark import SWIFTMonitor
+from swift_spark.base import limits
 from swift_spark.app.config import load_config
 from swift_spark.errors import LimitError
-from swift_spark.extraction import extract
+from swift_spark.fit.extraction import extract
 from swift_spark.models.forest import Feature, Forest, Tree
 from tests import support
 

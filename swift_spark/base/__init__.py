@@ -1,0 +1,1 @@
+"""What every layer uses: limits, settings, names, calendars, files and threads."""

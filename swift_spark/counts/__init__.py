@@ -1,0 +1,1 @@
+"""What a scan leaves of the rows: small statistics that add."""

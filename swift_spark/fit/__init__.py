@@ -1,0 +1,1 @@
+"""From a model and reference rows to buckets, levels and thresholds."""

@@ -1,0 +1,1 @@
+"""One pass that turns the rows of any engine into counts."""

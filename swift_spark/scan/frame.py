@@ -1,0 +1,82 @@
+"""What the rest of the package asks of a table, whichever engine holds it."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from swift_spark.base.arrays import Floats, Ints
+from swift_spark.base.names import bind, loosely
+from swift_spark.base.periods import TimeColumn
+from swift_spark.errors import SchemaError
+from swift_spark.scan.worker.counting import Counter
+from swift_spark.scan.worker.inputs import Input
+from swift_spark.scan.worker.partials import Partial
+
+
+class Sample(NamedTuple):
+    """Rows as bucket indices, with shape (features, rows), and their logged predictions."""
+
+    buckets: Ints
+    predictions: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence[Sample]) -> Sample:
+        return cls(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
+
+
+class Frame(ABC):
+    """A pandas or Spark DataFrame. Nothing here changes it, caches it or alters its session."""
+
+    columns: list[str]
+
+    def has(self, name: str | None) -> bool:
+        """Whether some column goes by this name."""
+        return name is not None and loosely(name) in map(loosely, self.columns)
+
+    def position(self, name: str) -> int:
+        """Return the position of the column that goes by this name."""
+        return bind([name], self.columns)[0]
+
+    def slice_position(self, key: str) -> int | None:
+        """Return the position of a slice column, or None if the key is an expression."""
+        return self.position(key) if self.has(key) or re.fullmatch(r"\w*", key) else None
+
+    def check_groups(self, time: TimeColumn | None, slice_by: Sequence[str]) -> None:
+        """Refuse a time or slice column that the frame lacks."""
+        for key in slice_by:
+            self.slice_position(key)
+        if time:
+            self.position(time.name)
+
+    def refuse_type(self, position: int, kind: object, wanted: str) -> NoReturn:
+        raise SchemaError(
+            f"Column {self.columns[position]!r} has the type {kind}, but must hold {wanted}. "
+            "Convert it as you do for the model."
+        )
+
+    def vector_names(self, position: int) -> list[str] | None:
+        """Return the names of a vector column's elements, where the frame records them all."""
+        return None
+
+    @abstractmethod
+    def label_columns(self) -> list[str]:
+        """Return the columns of text or categories."""
+
+    @abstractmethod
+    def sample(
+        self, features: Sequence[Input], prediction: Input | None, size: int, seed: int
+    ) -> Sample | None:
+        """Return all rows, or a uniform sample of `size` rows. None if there are no rows."""
+
+    @abstractmethod
+    def count(self, counter: Counter) -> list[Partial]:
+        """Run the counter over all rows, in one pass, and return the merged counts."""
+
+    @abstractmethod
+    def transform(self, inputs: Sequence[Input], levels: Sequence[Floats]) -> Any:
+        """Return a frame of the same kind, with each input replaced by its level."""

@@ -1,0 +1,226 @@
+"""Spark DataFrames, classic or over Connect."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+from pyspark.sql.pandas.functions import pandas_udf
+
+from swift_spark.base.arrays import Floats
+from swift_spark.counts.lookup import as_numbers
+from swift_spark.errors import SchemaError
+from swift_spark.scan.frame import Frame, Sample
+from swift_spark.scan.pushdown import time_filter
+from swift_spark.scan.shipping import executor_errors, map_batches, ship
+from swift_spark.scan.worker import partials
+from swift_spark.scan.worker.counting import Counter
+from swift_spark.scan.worker.inputs import Input, bucket_indices
+from swift_spark.scan.worker.packing import NUMBERS, TEXTS, TIME, VECTOR, Packing
+from swift_spark.scan.worker.partials import Partial
+
+_TEXT = (T.StringType, T.CharType, T.VarcharType)
+_NUMBER = (T.NumericType, T.BooleanType, T.NullType)
+_TIME = (T.TimestampType, T.TimestampNTZType, T.DateType)
+
+
+class SparkFrame(Frame):
+    """Inside, columns go by position (``c0``, ``c1``, ...), so no user's name is ever in SQL."""
+
+    def __init__(self, frame: DataFrame) -> None:
+        if frame.isStreaming:
+            raise SchemaError("A streaming DataFrame has no end. Monitor it inside foreachBatch.")
+        self.frame = frame
+        self.fields = frame.schema.fields
+        self.columns = [field.name for field in self.fields]
+
+    def label_columns(self) -> list[str]:
+        return [field.name for field in self.fields if isinstance(field.dataType, _TEXT)]
+
+    def vector_names(self, position: int) -> list[str] | None:
+        recorded = self.fields[position].metadata.get("ml_attr", {})
+        attributes = [each for group in recorded.get("attrs", {}).values() for each in group]
+        names = {each["idx"]: each["name"] for each in attributes if "name" in each}
+        complete = names and len(names) == recorded.get("num_attrs")
+        return [names[index] for index in sorted(names)] if complete else None
+
+    def sample(
+        self, features: Sequence[Input], prediction: Input | None, size: int, seed: int
+    ) -> Sample | None:
+        inputs = [*features, *([prediction] if prediction else [])]
+        rows, arrays, packed = self._pack(self._numbered(), inputs)
+        if not (n_rows := self.frame.count()):
+            return None
+        # A few rows too many, so that the driver can cut the sample to its exact size.
+        fraction = (size + 6 * math.sqrt(size) + 10) / n_rows
+        if fraction < 1:
+            rows = rows.sample(fraction=fraction, seed=seed)
+        dtype = np.min_scalar_type(max(each.lookup.size for each in features) - 1)
+
+        def encode(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for batch in packed.batches(batches):
+                buckets = np.array(list(map(bucket_indices, features, batch.values)), dtype)
+                logged = (
+                    as_numbers(batch.values[-1], prediction.name) if prediction else np.zeros(0)
+                )
+                yield pa.record_batch([[buckets.tobytes()], [logged.tobytes()]], names=["a", "b"])
+
+        with executor_errors():
+            parts = map_batches(rows.selectExpr(*arrays), encode, "a binary, b binary").collect()
+        if not parts:
+            return None
+        buckets, logged = Sample.joined(
+            [
+                Sample(np.frombuffer(a, dtype).reshape(len(features), -1), np.frombuffer(b))
+                for a, b in parts
+            ]
+        )
+        kept = np.random.default_rng(seed).permutation(buckets.shape[1])[:size]
+        return Sample(buckets.take(kept, axis=1), logged[kept] if prediction else logged)
+
+    def count(self, counter: Counter) -> list[Partial]:
+        rows, groups = self._slices(counter.slice_keys)
+        if clock := counter.clock:
+            position = self.position(clock.column.name)
+            kind = self.fields[position].dataType
+            if not isinstance(kind, (*_TIME, *_TEXT, T.NumericType, T.NullType)):
+                self.refuse_type(position, kind.simpleString(), "times")
+            if (wanted := time_filter(f"c{position}", kind, clock)) is not None:
+                rows = rows.where(wanted)
+            groups.insert(0, f"{_plain(position, kind)} AS {TIME}")
+        rows, arrays, packed = self._pack(rows, counter.inputs)
+        keys = counter.slice_keys
+
+        counted = map_batches(
+            rows.selectExpr(*arrays, *groups),
+            lambda batches: partials.to_arrow(counter.count(packed.batches(batches))),
+            partials.SCHEMA,
+        )
+        # Merged on the cluster, so what the driver receives does not grow with the partitions.
+        merged = map_batches(
+            counted.repartition("window", "key").sortWithinPartitions(*Partial._fields[:4]),
+            lambda batches: partials.to_arrow(partials.merge(partials.from_arrow(batches), keys)),
+            partials.SCHEMA,
+        )
+        with executor_errors():
+            return [Partial(*row) for row in merged.collect()]
+
+    def transform(self, inputs: Sequence[Input], levels: Sequence[Floats]) -> DataFrame:
+        rows, arrays, packed = self._pack(self._numbered(), inputs)
+        outputs, n_arrays = len(levels[0]), len(arrays)
+        fields = [f"l{i}" for i in range(len(inputs) * outputs)]
+
+        def to_levels(*columns: pd.Series) -> pd.DataFrame:
+            values = packed.from_pandas(columns)
+            found = np.empty((len(inputs), outputs, len(columns[0])))
+            for each, column, table, out in zip(inputs, values, levels, found, strict=True):
+                table.take(each.lookup.locate(column, each.name), axis=1, out=out, mode="wrap")
+            return pd.DataFrame(found.reshape(len(fields), -1).T, columns=fields, copy=False)
+
+        fetch = ship(rows.sparkSession, to_levels)
+
+        def in_shap_space(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.DataFrame]:
+            task = fetch()
+            for columns in batches:
+                yield task(*columns[:n_arrays])
+
+        record = T.StructType([T.StructField(name, T.DoubleType()) for name in fields])
+        udf = pandas_udf(in_shap_space, record)  # type: ignore[call-overload]
+        columns, names = [f"c{i}" for i in range(len(self.columns))], list(self.columns)
+        for j, each in enumerate(inputs):
+            level = ", ".join(f"shap.{name}" for name in fields[j * outputs : (j + 1) * outputs])
+            level = level if outputs == 1 else f"array({level})"
+            if each.element is None:
+                columns[each.position] = level
+            elif each.name in names:
+                columns[names.index(each.name)] = level
+            else:
+                columns.append(level)
+                names.append(each.name)
+        # Naming each array twice keeps Spark from building it inside the UDF's operator, which
+        # lacks whole-stage code generation and takes twice as long.
+        shap = udf(*packed.widths, *map(F.size, packed.widths)).alias("shap")
+        with_levels = rows.selectExpr("*", *arrays).select("*", shap)
+        return with_levels.selectExpr(*columns).toDF(*names)
+
+    def _numbered(self, *extra: Any) -> DataFrame:
+        rows = self.frame.select("*", *extra) if extra else self.frame
+        return rows.toDF(*(f"c{i}" for i in range(len(self.columns) + len(extra))))
+
+    def _slices(self, keys: Sequence[str]) -> tuple[DataFrame, list[str]]:
+        """Return the numbered rows with any slice expressions added, and each slice's SQL."""
+        expressions, selected = [], []
+        for i, key in enumerate(keys):
+            if (position := self.slice_position(key)) is not None:
+                kind = self.fields[position].dataType
+            else:
+                try:
+                    expressions.append(F.expr(key))
+                    kind = self.frame.select(expressions[-1]).schema[0].dataType
+                except AnalysisException as error:
+                    raise SchemaError(
+                        f"The slice {key!r} is neither a column nor a valid SQL expression: "
+                        f"{str(error).strip().splitlines()[0]}"
+                    ) from None
+                position = len(self.columns) + len(expressions) - 1
+            if not isinstance(kind, (*_TEXT, *_NUMBER, *_TIME)):
+                raise SchemaError(f"The slice {key!r} is {kind.simpleString()}: use plain values.")
+            selected.append(f"{_plain(position, kind)} AS slice{i}")
+        return self._numbered(*expressions), selected
+
+    def _pack(
+        self, rows: DataFrame, inputs: Sequence[Input]
+    ) -> tuple[DataFrame, list[str], Packing]:
+        """Return the rows, the SQL of the arrays that hold the inputs, and how to unpack those."""
+        elements: dict[str, list[str]] = {NUMBERS: [], TEXTS: []}
+        arrays, widths, places = {}, dict[str, int](), []
+        for each in inputs:
+            column, kind = f"c{each.position}", self.fields[each.position].dataType
+            if each.element is not None:
+                if VECTOR not in arrays:
+                    rows, arrays[VECTOR] = self._densify(rows, each.position)
+                widths[VECTOR] = widths.get(VECTOR, 0) + 1
+                places.append((VECTOR, each.element))
+                continue
+            is_whole = isinstance(kind, T.IntegralType) or getattr(kind, "scale", None) == 0
+            if isinstance(kind, _TEXT) or (is_whole and each.lookup.has_long_integers):
+                name, element = TEXTS, f"cast({column} AS string)"
+            elif isinstance(kind, _NUMBER):
+                # Without nulls, Spark writes the array faster and Python reads it with no copy.
+                name, element = NUMBERS, f"coalesce(cast({column} AS double), double('NaN'))"
+            else:
+                self.refuse_type(each.position, kind.simpleString(), "numbers or labels")
+            places.append((name, len(elements[name])))
+            elements[name].append(element)
+        for name, listed in elements.items():
+            if listed:
+                arrays[name], widths[name] = f"array({', '.join(listed)})", len(listed)
+        return rows, [f"{sql} AS {name}" for name, sql in arrays.items()], Packing(widths, places)
+
+    def _densify(self, rows: DataFrame, position: int) -> tuple[DataFrame, str]:
+        column, kind = f"c{position}", self.fields[position].dataType
+        if isinstance(kind, T.ArrayType) and isinstance(kind.elementType, T.NumericType):
+            return rows, f"cast({column} AS array<double>)"
+        if type(kind).__name__ != "VectorUDT":
+            self.refuse_type(position, kind.simpleString(), "vectors or arrays of numbers")
+        from pyspark.ml.functions import vector_to_array
+
+        dense = F.when(F.col(column).isNotNull(), vector_to_array(F.col(column)))
+        return rows.withColumn("dense", dense), "dense"
+
+
+def _plain(position: int, kind: T.DataType) -> str:
+    """Return a column in a type that reaches Python as pandas would hold it."""
+    if isinstance(kind, T.DecimalType):
+        return f"cast(c{position} AS double)"
+    return (
+        f"cast(c{position} AS string)" if isinstance(kind, (*_TEXT, T.NullType)) else f"c{position}"
+    )

@@ -1,0 +1,49 @@
+"""Names and numbers the values of a slice column."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from swift_spark.base.arrays import Bools, Ints
+from swift_spark.base.limits import SLICE_VALUES
+
+
+class SliceValues:
+    """The values that one slice column has shown so far, each with a number."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+        self.numbers: dict[str | None, int] = {}
+
+    def read(self, values: pa.Array, ignored: Bools) -> Ints:
+        """Return each row's number. Rows to be ignored count as null, and not towards the limit."""
+        if pa.types.is_null(values.type):
+            values = values.cast(pa.string())
+        if ignored.any():
+            values = values.take(pa.array(np.arange(len(values)), mask=ignored))
+        encoded = values.dictionary_encode(null_encoding="encode")
+        names = map(spell, encoded.dictionary.to_pylist())
+        numbers = [self.numbers.setdefault(name, len(self.numbers)) for name in names]
+        check_values(self.key, self.numbers)
+        return np.array(numbers, np.int16).take(encoded.indices.to_numpy())
+
+
+def check_values(key: str | None, values: Collection[str | None]) -> None:
+    """Refuse a slice column with too many distinct values."""
+    SLICE_VALUES.check(len(values) - (None in values), f"The slice column {key!r}")
+
+
+def spell(value: Any) -> str | None:
+    """Name a slice value alike in every engine: pandas holds 1 as 1.0 when nulls are near."""
+    if value is None or value != value:
+        return None
+    if isinstance(value, datetime) and value.tzinfo:
+        value = value.astimezone(UTC).replace(tzinfo=None)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)

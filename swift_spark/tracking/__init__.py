@@ -1,1 +1,0 @@
-"""Drift over time: windows, slices, baselines and the status of each column."""
