@@ -14,7 +14,8 @@ from swift_spark import SWIFTMonitor
 from swift_spark.alarms.evaluation import evaluate
 from swift_spark.alarms.history import History
 from swift_spark.base.periods import Calendar
-from swift_spark.counts.summary import WHOLE, Cell, Summary
+from swift_spark.counts.cells import WHOLE, Cell
+from swift_spark.counts.summary import Summary
 
 CELLS, ROWS_A_CELL, CELLS_DRAWN = 1_000, 6_000, 5
 FEWER_ROWS = 10_000
@@ -35,18 +36,18 @@ def cold_fit():
 def cells(monitor, tilt):
     """Draw each cell's counts from the reference's shares, tilted towards high levels."""
     layout, reference = monitor.fit_.layout, monitor.fit_.reference[WHOLE]
-    rng, counts = np.random.default_rng(0), np.zeros((CELLS, layout.size), np.int64)
+    rng, counts = np.random.default_rng(0), np.zeros((CELLS, layout.n_buckets), np.int64)
     for j, column in enumerate(layout.columns):
         weights = reference.counts[layout.span(j)].astype(float)
         levels = column.levels[0]
         weights *= np.exp(tilt * (levels > np.average(levels, weights=weights)))
         counts[:, layout.span(j)] = rng.multinomial(ROWS_A_CELL, weights / weights.sum(), CELLS)
-    return {Cell(3600 * i): Summary(layout, row) for i, row in enumerate(counts)}
+    return {Cell(3600 * i): Summary.of_counts(layout, row) for i, row in enumerate(counts)}
 
 
 def testing_cells(monitor, tilt):
     found, layout = cells(monitor, tilt), monitor.fit_.layout
-    history = History(Calendar("hour"), (), [cell.window for cell in found], frozenset(), found)
+    history = History(Calendar("hour"), (), [cell.start for cell in found], frozenset(), found)
     reference, rng = monitor.fit_.reference[WHOLE].counts, np.random.default_rng(0)
 
     def plain_draws():  # The draws alone, without their distances.
@@ -55,7 +56,7 @@ def testing_cells(monitor, tilt):
                 pooled = (reference + summary.counts)[layout.span(j)]
                 rng.multivariate_hypergeometric(pooled, ROWS_A_CELL, 1000)
 
-    return once(lambda: evaluate(monitor.judge(), history, 0)), once(
+    return once(lambda: evaluate(monitor.policy(), history)), once(
         plain_draws
     ) * CELLS / CELLS_DRAWN
 

@@ -8,7 +8,6 @@ from pyspark.sql import functions as F
 from benchmarks.data import MAIN
 from benchmarks.harness import ask_peer, discard, once, session, show, side_by_side
 from swift_spark.base.periods import Calendar, TimeColumn
-from swift_spark.scan.scanning import scan
 from swift_spark.scan.worker.times import Clock
 
 LABELLED = list(MAIN.categories)
@@ -67,7 +66,7 @@ def main():
 
     def grouped(column):
         clock = Clock(TimeColumn(column, Calendar()), "day", "day")
-        return lambda: scan(*fit.bind(table), fit.layout, clock, ["shop"])
+        return lambda: fit.count(table, clock, ["shop"])
 
     ours = side_by_side(
         {

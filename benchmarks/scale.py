@@ -13,7 +13,6 @@ from pyspark.sql import functions as F
 from benchmarks.data import MAIN, WIDE
 from benchmarks.harness import once, session, show
 from swift_spark import SWIFTMonitor
-from swift_spark.scan.scanning import scan
 
 
 def received_by_driver(spark):
@@ -69,11 +68,7 @@ def main():
     wide = spark.read.parquet(*[WIDE.path] * 3).withColumn("id", F.pmod(F.hash("f0"), F.lit(1000)))
     fit = WIDE.monitor(trees=100).fit(WIDE.part(0, 10_000).to_pandas()).fit_
     for name, keys in (("1,000 features", []), ("1,000 features x 1,000 slices", ["id"])):
-        found.append(
-            measure(
-                spark, name, wide.count(), lambda k=keys: scan(*fit.bind(wide), fit.layout, None, k)
-            )
-        )
+        found.append(measure(spark, name, wide.count(), lambda k=keys: fit.count(wide, None, k)))
 
     header = [
         "Scan",

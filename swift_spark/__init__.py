@@ -16,7 +16,7 @@ _HOMES = {
     "DriftReport": "results",
     "SWIFTMonitor": "monitor",
     "SWIFTResult": "results",
-    "Summary": "summary",
+    "Summary": "counts.summary",
 }
 
 

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from swift_spark.base.arrays import Floats, Ints
-from swift_spark.counts.summary import Layout, Summary
+from swift_spark.counts.layout import Layout
+from swift_spark.counts.summary import Summary, require_rows
 from swift_spark.errors import ConfigError, DataError
-from swift_spark.scan.scanning import Vector, as_frame, bind_inputs, scan
+from swift_spark.scan.binding import as_frame, bind_columns
+from swift_spark.scan.scanning import accumulators_of, scan
+from swift_spark.scan.worker.plan import ScanPlan
+from swift_spark.stats.pairs import Pairs
 from swift_spark.types import BucketSet
 
 
@@ -44,35 +47,21 @@ def compute_swift_scores(
     _check_order(order)
     if not bucket_sets:
         return {}
-    columns = list(bucket_sets.values())
-    layout = Layout(columns, np.tile([-np.inf, np.inf], (len(columns), 1)))
+    layout = Layout(list(bucket_sets.values()))
     _ = layout.ranking  # Refuses unfitted buckets before any scan.
-    bound = [
-        (f, bind_inputs(f, columns, len(columns), Vector())) for f in map(as_frame, (X_ref, X_mon))
-    ]
-    reference, current = (scan(frame, inputs, layout).total() for frame, inputs in bound)
+    frames = [as_frame(table) for table in (X_ref, X_mon)]
+    plans = [ScanPlan(bind_columns(f, layout.columns), accumulators_of(layout)) for f in frames]
+    reference, current = (
+        scan(f, plan, layout).total() for f, plan in zip(frames, plans, strict=True)
+    )
     return dict(zip(bucket_sets, scores(reference, current, order).values(), strict=True))
 
 
 def scores(baseline: Summary, current: Summary, order: int) -> dict[str, float]:
     """Return each column's largest distance over the model's outputs."""
     require_rows(baseline, current)
-    found, _ = measure(current.layout, baseline.counts[None], current.counts[None], order)
-    return dict(zip(current.layout.names, found[0].max(axis=0).tolist(), strict=True))
-
-
-def measure(layout: Layout, before: Ints, after: Ints, order: int) -> tuple[Floats, Floats]:
-    """Return distances and signed shifts, as (pairs, outputs, columns), for rows of counts."""
-    from swift_spark.stats.transport import distances
-
-    a, b = (np.array(counts, dtype=np.int64, order="C") for counts in (before, after))
-    return distances(layout.ranking, a, b, int(order))
-
-
-def require_rows(*summaries: Summary) -> None:
-    """Refuse to compare with nothing, which must never pass for "no drift"."""
-    if not all(summary.n_rows for summary in summaries):
-        raise DataError("The table has no rows to compare. Check its path and any filter.")
+    found = Pairs.of(baseline, current, order).distances[0].max(axis=0)
+    return dict(zip(current.layout.names, found.tolist(), strict=True))
 
 
 def _check_order(order: int) -> None:

@@ -10,19 +10,20 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from swift_spark import distance
-from swift_spark.alarms.baselines import parse_baseline
+from swift_spark.alarms.baselines import Baseline
 from swift_spark.alarms.evaluation import evaluate
 from swift_spark.alarms.fitted import Fit
 from swift_spark.alarms.history import scan_history
-from swift_spark.alarms.policy import Judge
+from swift_spark.alarms.policy import Policy
 from swift_spark.base.files import Location
 from swift_spark.base.periods import Calendar, Moment, TimeColumn
-from swift_spark.base.settings import Settings
+from swift_spark.base.settings import BaselineChoice, Settings
+from swift_spark.counts.cells import WHOLE
 from swift_spark.counts.lookup import Label
-from swift_spark.counts.summary import WHOLE, Summary
+from swift_spark.counts.summary import Summary, require_rows
 from swift_spark.errors import ConfigError, DataError, NotFittedError
 from swift_spark.results import DriftReport, SWIFTResult
-from swift_spark.scan.scanning import as_frame, scan, slice_keys
+from swift_spark.scan.binding import as_frame, bind_inputs, slice_keys
 from swift_spark.scan.worker.times import Clock
 from swift_spark.storage import monitor_file
 from swift_spark.types import BucketSet
@@ -126,8 +127,9 @@ class SWIFTMonitor(BaseEstimator):
     def transform(self, X: Any) -> Any:
         """Return `X` with each feature replaced by its bucket's level. Lazy on Spark."""
         fit = self._fitted()
-        frame, inputs = fit.bind(X, features_only=True)
-        return frame.transform(inputs, [feature.levels for feature in fit.features])
+        frame, features = as_frame(X), fit.profile.features
+        inputs = bind_inputs(frame, features, fit.vector)
+        return frame.transform(inputs, [feature.levels for feature in features])
 
     def summarize(self, X: Any) -> Summary:
         """Count the rows per bucket in one pass. `score` and `test` take this for a frame."""
@@ -135,27 +137,27 @@ class SWIFTMonitor(BaseEstimator):
         if isinstance(X, Summary):
             X.check_fit(fit.layout)
             return X
-        frame, inputs = fit.bind(X)
         clock = None
-        if fit.time and frame.has(fit.time.name):
+        if fit.time and as_frame(X).has(fit.time.name):
             clock = Clock(fit.time, None, fit.time.calendar.granularity)
-        return scan(frame, inputs, fit.layout, clock).total()
+        return fit.count(X, clock).total()
 
     def score(self, X: Any, X_compare: Any = None) -> dict[str, float]:
         """Return each feature's SWIFT score: `X` against the reference, or against `X_compare`."""
-        order, fit = self._settings().order, self._fitted()
+        order = self._settings().order
         scores = distance.scores(*self._pair(X, X_compare), order)
-        return {feature.feature_name: scores[feature.feature_name] for feature in fit.features}
+        return {name: scores[name] for name in self.bucket_sets_}
 
     def test(self, X: Any, X_compare: Any = None) -> SWIFTResult:
         """Judge `X` against the reference or, given `X_compare`, judge that against `X`."""
-        judge = self.judge()
-        baseline, current = self._pair(X, X_compare)
-        distance.require_rows(baseline, current)
-        if X_compare is None:
-            return SWIFTResult(judge, judge.compare(baseline, current), "reference")
-        history = max(round(len(baseline.periods) / max(len(current.periods), 1)), 1)
-        return SWIFTResult(judge, judge.compare(baseline, current, WHOLE, history), "first table")
+        policy = self.policy()
+        first, current = self._pair(X, X_compare)
+        require_rows(first, current)
+        n_earlier = max(round(len(first.periods) / max(len(current.periods), 1)), 1)
+        baseline = (
+            policy.baseline() if X_compare is None else Baseline(first, "first table", n_earlier)
+        )
+        return SWIFTResult(policy, policy.compare(baseline, current))
 
     def track(
         self,
@@ -177,10 +179,10 @@ class SWIFTMonitor(BaseEstimator):
         number of earlier windows. `start` and `end` limit the windows that are read. Windows up to
         `as_of` are reported even if empty, and one that ends after it is marked as open.
         """
-        judge, n_baseline = self.judge(), parse_baseline(baseline)
-        column = time_column(judge.fit, time_col, granularity, time_zone, time_format)
+        policy = self.policy(baseline)
+        column = time_column(policy.fit, time_col, granularity, time_zone, time_format)
         span = (None if t is None else column.calendar.instant(t) for t in (start, end, as_of))
-        history = scan_history(judge.fit, X, column, slice_keys(slice_by), *span)
+        history = scan_history(policy.fit, X, column, slice_keys(slice_by), *span)
         if history.null_times:
             message = f"{history.null_times:,} rows have no {column.name!r}, and are in no window."
             warnings.warn(message, stacklevel=2)
@@ -189,7 +191,7 @@ class SWIFTMonitor(BaseEstimator):
                 "The table has no rows with a time. Check its path and any filter, or give as_of "
                 "to have the empty window reported."
             )
-        return DriftReport(judge, history, n_baseline, evaluate(judge, history, n_baseline))
+        return DriftReport(policy, history, evaluate(policy, history))
 
     def plot_buckets(
         self, feature: str, X: Any = None, X_compare: Any = None, **options: Any
@@ -203,7 +205,9 @@ class SWIFTMonitor(BaseEstimator):
         fit = self._fitted()
         fit.layout.position(feature)  # A wrong name fails before any scan.
         if X is None and X_compare is None:
-            return plot_buckets(fit, feature, {"reference": fit.reference[WHOLE]}, **options)
+            return plot_buckets(
+                fit.signals, feature, {"reference": fit.reference[WHOLE]}, **options
+            )
         tables = (X_compare,) if X is None else (X, X_compare)
         return self.test(*tables).plot_buckets(feature, **options)
 
@@ -228,19 +232,19 @@ class SWIFTMonitor(BaseEstimator):
     @property
     def bucket_sets_(self) -> dict[str, BucketSet]:
         """Each feature's buckets, with their levels."""
-        return {feature.feature_name: feature for feature in self._fitted().features}
+        return {feature.feature_name: feature for feature in self._fitted().profile.features}
 
     @property
     def features_(self) -> pd.DataFrame:
         """Each feature's buckets, mean absolute SHAP value, and explained SHAP variance."""
-        fit = self._fitted()
+        profile = self._fitted().profile
         return pd.DataFrame(
             {
                 "feature_name": list(self.bucket_sets_),
-                "is_used": fit.used,
-                "num_buckets": [feature.num_buckets for feature in fit.features],
-                "mean_abs_shap": fit.importance,
-                "explained_variance": fit.explained,
+                "is_used": profile.used,
+                "num_buckets": [feature.num_buckets for feature in profile.features],
+                "mean_abs_shap": profile.importance,
+                "explained_variance": profile.explained,
             }
         )
 
@@ -249,10 +253,10 @@ class SWIFTMonitor(BaseEstimator):
         """What the fit had to do otherwise than asked, such as sampling fewer rows."""
         return self._fitted().notes
 
-    def judge(self) -> Judge:
+    def policy(self, baseline: str | int = "reference") -> Policy:
         """Return the fit together with the current settings, which turns counts into verdicts."""
         settings = self._settings()
-        return Judge(self._fitted(), settings)
+        return Policy(self._fitted(), settings, BaselineChoice.parse(baseline))
 
     def __sklearn_clone__(self) -> Self:
         return type(self)(**self.get_params(deep=False))  # A cloned model would be unfitted.

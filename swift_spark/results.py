@@ -12,17 +12,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from swift_spark.alarms import table as rows
-from swift_spark.alarms.backtest import AGAINST_REFERENCE
 from swift_spark.alarms.history import History, baseline_of
-from swift_spark.alarms.policy import Comparison, Judge
-from swift_spark.alarms.table import Kind, Outcome, Status
+from swift_spark.alarms.policy import Comparison, Policy
+from swift_spark.alarms.table import Outcome, Status
 from swift_spark.base.periods import Moment
-from swift_spark.counts.summary import WHOLE, Cell, Slice, Summary
+from swift_spark.counts.cells import WHOLE, Cell, Slice
+from swift_spark.counts.summary import Summary
 from swift_spark.errors import UnknownKeyError
 from swift_spark.reporting.findings import Findings
 from swift_spark.reporting.words import baseline_name, window_label
 from swift_spark.scan.worker.slices import spell
-from swift_spark.signals.explanation import Explanation, explain
+from swift_spark.signals.explanation import Explanation
+from swift_spark.signals.feature import Features
+from swift_spark.signals.net_shift import NetShift
+from swift_spark.signals.prediction import Prediction
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -66,29 +69,30 @@ class SWIFTResult(Findings):
         The largest score, the mean score, and the mean weighted by mean absolute SHAP value.
     """
 
-    def __init__(self, judge: Judge, comparison: Comparison, compared_with: str) -> None:
-        self.fit, self.comparison, self._judge = judge.fit, comparison, judge
+    def __init__(self, policy: Policy, comparison: Comparison) -> None:
+        self.fit, self.comparison, self._policy = policy.fit, comparison, policy
         self._samples = {
-            baseline_name(compared_with): comparison.baseline,
+            baseline_name(comparison.baseline.name): comparison.baseline.summary,
             "current": comparison.current,
         }
         self.n_rows = comparison.current.n_rows
         # A few rows can show drift, but cannot show that there is none.
-        fewest = min(self.n_rows, comparison.baseline.n_rows)
-        calm = Status.OK if fewest >= judge.settings.min_rows else Status.TOO_FEW_ROWS
+        fewest = min(self.n_rows, comparison.baseline.summary.n_rows)
+        calm = Status.OK if fewest >= policy.settings.min_rows else Status.TOO_FEW_ROWS
         status = [(Status.NEW_DRIFT if each else calm).value for each in comparison.is_drifted]
         self.status = (Status.NEW_DRIFT if comparison.is_drifted.any() else calm).value
-        outcome = Outcome(comparison.current, comparison, status, compared_with)
-        self.table = rows.tabulate(self.fit, [outcome])
+        outcome = Outcome(comparison.current, comparison, status)
+        self.table = rows.tabulate(self.fit.signals, [outcome])
 
         records = self.table.to_pylist()
         results = [FeatureResult(*(r[f.name] for f in fields(FeatureResult))) for r in records]
-        self.feature_results = tuple(results[: self.fit.n_features])
-        self.prediction = results[-2] if self.fit.prediction_col else None
-        self.model = results[-1]
-        self.swift_max: float = records[-1]["swift_max"]
-        self.swift_mean: float = records[-1]["swift_mean"]
-        self.swift_weighted: float = records[-1]["swift_weighted"]
+        span = self.fit.signals.span
+        self._results, self.feature_results = results, tuple(results[span(Features)])
+        self.prediction = next(iter(results[span(Prediction)]), None)
+        (self.model,), (whole,) = results[span(NetShift)], records[span(NetShift)]
+        self.swift_max: float = whole["swift_max"]
+        self.swift_mean: float = whole["swift_mean"]
+        self.swift_weighted: float = whole["swift_weighted"]
 
     @property
     def drifted_features(self) -> list[str]:
@@ -112,14 +116,14 @@ class SWIFTResult(Findings):
         return self.status == Status.NEW_DRIFT
 
     def __getitem__(self, name: str) -> FeatureResult:
-        return (*self.feature_results, self.prediction or self.model)[
-            self.fit.layout.position(name)
-        ]
+        return self._results[self.fit.signals.find(name)]
 
     def explain(self, feature: str) -> Explanation:
         """Return the ranges or categories that account for a feature's shift."""
-        found, column = self.comparison, self.fit.layout.position(feature)
-        return explain(self.fit, found.baseline, found.current, column, found.output[column])
+        found, signals = self.comparison, self.fit.signals
+        signal, index = signals.bucketed(feature)
+        output = found.output[signals.find(feature)]
+        return signal.explain(found.baseline.summary, found.current, index, output)
 
     def plot_buckets(self, feature: str, **options: Any) -> tuple[Figure, Any]:
         """Plot a feature's levels, and both samples' shares of rows. Returns figure and axes.
@@ -128,7 +132,7 @@ class SWIFTResult(Findings):
         """
         from swift_spark.reporting.bucket_plot import plot_buckets
 
-        return plot_buckets(self.fit, feature, self._samples, **options)
+        return plot_buckets(self.fit.signals, feature, self._samples, **options)
 
     def plot_swift_scores(
         self, other: SWIFTResult | None = None, **options: Any
@@ -140,7 +144,7 @@ class SWIFTResult(Findings):
         from swift_spark.reporting.score_plot import plot_swift_scores
 
         tables = [self.table] if other is None else [self.table, other.table]
-        return plot_swift_scores(self.fit.scale, tables, **options)
+        return plot_swift_scores(self.fit.profile.scale, tables, **options)
 
     def _columns(self) -> list[str]:
         return self.table.column_names[self.table.column_names.index("kind") :]
@@ -148,21 +152,21 @@ class SWIFTResult(Findings):
     def _digest(self) -> Digest:
         from swift_spark.reporting import digest
 
-        return digest.of_result(self.fit, self.table, self.comparison.baseline)
+        return digest.of_result(self.fit, self.table, self.comparison.baseline.summary)
 
     def _page(self) -> str:
         from swift_spark.reporting import page
 
-        return page.page(self._digest(), self._judge, lambda _: self._samples)
+        return page.page(self._digest(), self._policy, lambda _: self._samples)
 
 
 class DriftReport(Findings):
     """The verdicts of `SWIFTMonitor.track`, for each window and slice."""
 
-    def __init__(self, judge: Judge, history: History, n_baseline: int, table: pa.Table) -> None:
-        self.fit, self.history, self.table = judge.fit, history, table
+    def __init__(self, policy: Policy, history: History, table: pa.Table) -> None:
+        self.fit, self.history, self.table = policy.fit, history, table
         self.time_zone = history.calendar.time_zone
-        self._judge, self._n_baseline = judge, n_baseline
+        self._policy = policy
 
     @property
     def null_times(self) -> int:
@@ -184,16 +188,16 @@ class DriftReport(Findings):
     def _alarms(self) -> list[dict[str, Any]]:
         closed = [w for w in self.history.windows if w not in self.history.open_windows][-3:]
         starts = pa.array([window * 10**6 for window in closed], rows.INSTANT)
-        telling = pc.field("status").isin(rows.ALARMS) | (pc.field("kind") == Kind.MODEL.value)
+        telling = pc.field("status").isin(rows.ALARMS) | (pc.field("kind") == NetShift.kind)
         recent = self.table.filter(pc.field("window_start").isin(starts) & telling).to_pylist()
         latest = max((row["window_start"] for row in recent), default=None)
         earlier: dict[Slice, list[str]] = defaultdict(list)
         for row in recent:
-            if row["window_start"] != latest and row["kind"] == Kind.MODEL:
+            if row["window_start"] != latest and row["kind"] == NetShift.kind:
                 earlier[Slice(row["slice_key"], row["slice_value"])].append(row["status"])
 
         def calls_for_action(row: dict[str, Any]) -> bool:
-            if row["status"] not in rows.UNJUDGED or row["kind"] != Kind.MODEL:
+            if row["status"] not in rows.UNJUDGED or row["kind"] != NetShift.kind:
                 return row["status"] in rows.ALARMS
             # A feed that dies early in a window leaves too few rows there, and none in the next.
             before = earlier[Slice(row["slice_key"], row["slice_value"])]
@@ -220,10 +224,9 @@ class DriftReport(Findings):
             raise UnknownKeyError(
                 f"The report has no rows for {where} in {window or 'any window'}."
             )
-        baseline = baseline_of(self._judge, history, start, where, self._n_baseline)
+        baseline = baseline_of(self._policy, history, start, where)
         current = history.cells[Cell(start, where)]
-        comparison = self._judge.compare(baseline.summary, current, where, baseline.history)
-        return SWIFTResult(self._judge, comparison, baseline.name)
+        return SWIFTResult(self._policy, self._policy.compare(baseline, current, where))
 
     def explain(
         self,
@@ -267,24 +270,27 @@ class DriftReport(Findings):
     def _grid(self, where: Slice) -> Grid:
         from swift_spark.reporting.grid import Grid
 
-        return Grid(self.fit, self.history, self.table, where)
+        return Grid(self.fit.signals, self.history, self.table, where)
 
     def _digest(self) -> Digest:
         from swift_spark.reporting import digest
 
-        return digest.of_report(self._grid(WHOLE), self.table, self.latest_window, self._alarms())
+        return digest.of_report(
+            self.fit, self._grid(WHOLE), self.table, self.latest_window, self._alarms()
+        )
 
     def _page(self) -> str:
         from swift_spark.reporting import page
 
-        return page.page(self._digest(), self._judge, self._samples, self._grid)
+        return page.page(self._digest(), self._policy, self._samples, self._grid)
 
     def _samples(self, row: dict[str, Any]) -> dict[str, Summary]:
         window = int(row["window_start"].timestamp())
         where = Slice(row["slice_key"], row["slice_value"])
         # An alarm that the windows before do not show is one that the reference keeps open.
-        n_baseline = self._n_baseline if row["is_drifted"] else AGAINST_REFERENCE
-        baseline = baseline_of(self._judge, self.history, window, where, n_baseline)
+        baseline = self._policy.baseline(where)
+        if row["is_drifted"]:
+            baseline = baseline_of(self._policy, self.history, window, where)
         return {
             baseline_name(baseline.name): baseline.summary,
             window_label(self.history.calendar, window): self.history.cells[Cell(window, where)],

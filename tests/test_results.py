@@ -51,7 +51,7 @@ def test_a_report_explains_any_cell_as_its_table_does():
 def test_the_order_of_stored_rows_changes_no_display():
     report = shop.report(shop.table(), None, shop.broken(), shop.broken())
     shuffled = report.table.take(np.random.default_rng(0).permutation(len(report.table)))
-    rebuilt = DriftReport(shop.monitor().judge(), report.history, 0, shuffled)
+    rebuilt = DriftReport(shop.monitor().policy(), report.history, shuffled)
     assert repr(rebuilt) == repr(report)
 
 

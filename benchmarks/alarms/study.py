@@ -18,6 +18,7 @@ from benchmarks.alarms.datasets import DATASETS, PREDICTION, Dataset
 from benchmarks.alarms.peers import Column
 from benchmarks.alarms.scenarios import SCENARIOS, Drift
 from swift_spark import SWIFTMonitor
+from swift_spark.alarms.baselines import Baseline
 from swift_spark.base.arrays import Floats, Ints
 from swift_spark.counts.summary import Summary
 
@@ -40,12 +41,12 @@ class Pool:
 
     def summarize(self, copies: Ints) -> Summary:
         """Leave out the counts of values out of range, on which no verdict depends."""
-        counts, weights = np.zeros(self._layout.size, np.int64), copies.astype(float)
+        counts, weights = np.zeros(self._layout.n_buckets, np.int64), copies.astype(float)
         for j, (buckets, column) in enumerate(
             zip(self._buckets, self._layout.columns, strict=True)
         ):
             counts[self._layout.span(j)] = np.bincount(buckets, weights, column.num_buckets)
-        return Summary(self._layout, counts)
+        return Summary.of_counts(self._layout, counts)
 
 
 def run(repetitions: int, seed: int) -> pd.DataFrame:
@@ -97,7 +98,7 @@ Alarms = dict[tuple[str, bool], bool]
 
 def swift_alarms(monitor: SWIFTMonitor, baseline: Summary, current: Summary) -> Alarms:
     """Return whether each SWIFT verdict alarms, by its name and use of the prediction column."""
-    found = monitor.judge().compare(baseline, current)
+    found = monitor.policy().compare(Baseline(baseline, "first table"), current)
     effects = np.where(found.is_significant, found.score / found.threshold * monitor.min_effect, 0)
     verdicts = {SWIFT: found.is_drifted}
     verdicts |= {f"min_effect={least}": effects > least for least in OTHER_EFFECTS}

@@ -1,23 +1,26 @@
-"""How far the reference's own periods usually move: the *usual level* of each score."""
+"""Finds thresholds by scoring the reference's own stretches of time."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
-from swift_spark.base.arrays import Bools, Floats, Ints, narrow
+from swift_spark.alarms.thresholds import (
+    LEAST_PERIODS,
+    QUIET,
+    STUCK_MARGIN,
+    Thresholds,
+    Usual,
+    without_excess_noise,
+)
+from swift_spark.base.arrays import Bools, Floats, Ints, Numbers, narrow
 from swift_spark.base.threads import spans
-from swift_spark.counts.summary import Layout, Summary
-from swift_spark.distance import measure
-
-LEAST_PERIODS = 8
-# A bucket whose share passes its ceiling by this much marks a dead or stuck feed.
-STUCK_MARGIN = 0.4
-AGAINST_REFERENCE = 0
-# A stretch is quiet beside one that has this many times its rows.
-QUIET = 2
+from swift_spark.counts.layout import Layout
+from swift_spark.counts.statistics import BUCKETS, Statistics
+from swift_spark.counts.summary import Summary
+from swift_spark.signals.registry import Signals
+from swift_spark.stats.pairs import Pairs
 
 _LENGTHS = {
     "hour": (1, 2, 4, 8, 16, 24, 72, 168, 336, 720),
@@ -25,108 +28,65 @@ _LENGTHS = {
     "week": (1, 2, 5),
     "month": (1, 3),
 }
-_HISTORIES = (1, 2, 4, 8)
+_EARLIER_STRETCHES = (1, 2, 4, 8)
 _MOST_STRETCHES = 200
-_NOISE_SPREADS = 4  # Neither a score nor a usual level gets past this by sampling alone.
 _LEAST_ROWS = 30  # Among fewer, any bucket can have a large share.
 
 
-@dataclass(frozen=True)
-class Usual:
-    """What stretches of one length usually look like.
+def backtest(signals: Signals, periods: Sequence[Summary], granularity: str) -> Thresholds:
+    """Return the thresholds of a slice, from its reference periods that have rows, in order.
 
-    Attributes
-    ----------
-    levels
-        For each kind of comparison, the usual level with shape (2, columns + 1): by order, for
-        each column and last for the net shift. The key is the number of earlier stretches that a
-        stretch is compared with, or `AGAINST_REFERENCE`.
-    ceilings
-        Each bucket's highest share in a stretch, a single outage aside, in whole percent.
-    """
-
-    levels: dict[int, Floats]
-    ceilings: Ints
-
-    def against(self, history: int) -> Floats:
-        """Return the levels of the closest kind of comparison that was calibrated."""
-        if history == AGAINST_REFERENCE:
-            return self.levels[history]
-        return self.levels[_closest(set(self.levels) - {AGAINST_REFERENCE}, history)]
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """The usual levels of one slice, by the number of periods in a stretch."""
-
-    n_periods: int
-    by_length: dict[int, Usual]
-
-    def for_length(self, length: int) -> Usual | None:
-        """Return the levels for a window, or None if the reference holds too few of its length."""
-        if not length or length * LEAST_PERIODS > self.n_periods or not self.by_length:
-            return None
-        return self.by_length[_closest(self.by_length, length)]
-
-
-def calibrate(periods: Sequence[Summary], granularity: str, n_features: int) -> Calibration:
-    """Calibrate on a slice's reference periods that have rows, given in order of time.
-
-    Stretches slide rather than follow the calendar, which gives steadier levels from the same data.
+    Stretches slide rather than follow the calendar, which gives steadier scores from the same data.
     """
     longest = len(periods) // LEAST_PERIODS
     if not longest:
-        return Calibration(len(periods), {})
-    layout = periods[0].layout
-    n_rows = np.array(sum(period.n_rows for period in periods))
-    totals = np.zeros((len(periods) + 1, layout.n_buckets), narrow(n_rows).dtype)
+        return Thresholds(len(periods), {})
+    pooled = Summary.total(signals.profile.layout, periods)
+    totals = {name: _running(periods, name, last) for name, last in pooled.statistics.items()}
+    noise, lengths = signals.noise(pooled), {min(n, longest) for n in _LENGTHS[granularity]}
+    return Thresholds(len(periods), {n: _usual(signals, totals, n, noise) for n in sorted(lengths)})
+
+
+def _running(periods: Sequence[Summary], name: str, pooled: Numbers) -> Numbers:
+    """Return a statistic's total before each period and after the last."""
+    totals = np.zeros((len(periods) + 1, len(pooled)), narrow(pooled).dtype)
     for i, period in enumerate(periods):
-        totals[i + 1] = totals[i] + period.counts[: layout.n_buckets]
-
-    ladder = _LENGTHS[granularity]
-    lengths = sorted({min(length, longest) for length in ladder})
-    return Calibration(len(periods), {n: _usual(layout, totals, n, n_features) for n in lengths})
+        totals[i + 1] = totals[i] + period.statistics[name]
+    return totals
 
 
-def without_excess_noise(levels: Floats, spread: Floats, excess: Floats | float) -> Floats:
-    """Take out of W1 and W2 scores the noise of having too few rows.
-
-    `excess` is the part of ``1/n + 1/m`` to be taken out. Left in, the noise of a reference's quiet
-    periods would hide drift in busy ones.
-    """
-    noise = _NOISE_SPREADS * spread * np.sqrt(np.maximum(excess, 0))
-    explained = noise / np.maximum(np.maximum(levels[0], noise), 1e-300)
-    return levels * np.sqrt(1 - explained**2)
-
-
-def _usual(layout: Layout, totals: Ints, length: int, n_features: int) -> Usual:
-    n_periods, spread = len(totals) - 1, noise_spread(layout, totals[-1], n_features)
-    rows = totals[:, layout.span(0)].sum(axis=1)
+def _usual(signals: Signals, totals: Statistics, length: int, noise: Floats) -> Usual:
+    layout = signals.profile.layout
+    rows = totals[BUCKETS][:, layout.span(0)].sum(axis=1)
     sizes = (rows[length:] - rows[:-length]).astype(float)
     busy = sizes @ sizes / sizes.sum()  # The size of the stretch that an average row lies in.
-    levels = {}
-    for history in (AGAINST_REFERENCE, *_HISTORIES):
-        first, last = history * length, n_periods - length
-        if last - first < 3 * length:
-            break
+    last = len(sizes) - 1
+
+    def usual_scores(n_earlier: int | None) -> Floats:
+        first = (n_earlier or 0) * length
         starts = np.unique(np.linspace(first, last, _MOST_STRETCHES).round().astype(int))
         found = []
         for some in spans(len(starts), max(2**20 // layout.n_buckets, 1)):
             at = starts[some]
-            stretches = totals[at + length] - totals[at]
-            baselines = totals[at] - totals[at - first] if history else totals[-1] - stretches
-            found.append(_score(layout, baselines, stretches, n_features))
+            stretches = {name: x[at + length] - x[at] for name, x in totals.items()}
+            baselines = {
+                name: x[at] - x[at - first] if n_earlier else x[-1] - stretches[name]
+                for name, x in totals.items()
+            }
+            found.append(_score(signals, baselines, stretches))
         excess = np.maximum(1 / sizes[starts] - QUIET / busy, 0)
-        if history:
-            excess += np.maximum(
-                1 / (rows[starts] - rows[starts - first]) - QUIET / history / busy, 0
-            )
-        scores = without_excess_noise(np.concatenate(found, axis=1), spread, excess[:, None])
-        levels[history] = _level(scores, length)
-    return Usual(levels, _ceilings(layout, totals, length, sizes))
+        if n_earlier:
+            n_before = rows[starts] - rows[starts - first]
+            excess += np.maximum(1 / n_before - QUIET / n_earlier / busy, 0)
+        scores = without_excess_noise(np.concatenate(found, axis=1), noise, excess[:, None])
+        return _upper_end(scores, length)
+
+    possible = [n for n in _EARLIER_STRETCHES if last - n * length >= 3 * length]
+    ceilings = _ceilings(layout, totals[BUCKETS], length, sizes)
+    return Usual(usual_scores(None), {n: usual_scores(n) for n in possible}, ceilings)
 
 
-def _level(scores: Floats, length: int) -> Floats:
+def _upper_end(scores: Floats, length: int) -> Floats:
     """Return the usual level of scores whose second axis runs over stretches.
 
     Short stretches get more room: one storm fills a day but not a week, so their tail is longer.
@@ -138,27 +98,15 @@ def _level(scores: Floats, length: int) -> Floats:
     return np.minimum(by_spread, 5 * np.median([part.max(axis=1) for part in parts], axis=0))
 
 
-def noise_spread(layout: Layout, counts: Ints, n_features: int) -> Floats:
-    """Return, by column and last for the net shift, the W1 that sampling gives for one row.
-
-    For samples of n and m rows, it is smaller by the factor ``sqrt(1/n + 1/m)``.
-    """
-    ranking, n_rows = layout.ranking, counts[layout.span(0)].sum()
-    # The shares of each column add up to 1, so the fraction of their running sum is its own.
-    below = counts[ranking.order].cumsum(axis=1) % n_rows / n_rows
-    steps = np.diff(ranking.ranked_levels, append=0) * np.sqrt(below * (1 - below))
-    by_column = np.add.reduceat(steps, layout.starts[:-1], axis=1).max(axis=0)
-    return np.append(by_column, np.linalg.norm(by_column[:n_features]))
-
-
-def _score(layout: Layout, baselines: Ints, stretches: Ints, n_features: int) -> Floats:
-    """Return shape (2, stretches, columns + 1)."""
-    by_order = []
-    for order in (1, 2):
-        distances, shifts = measure(layout, baselines, stretches, order)
-        net = np.abs(shifts[:, :, :n_features].sum(axis=2, keepdims=True))
-        by_order.append(np.concatenate([distances, net], axis=2).max(axis=1))
-    return np.stack(by_order)
+def _score(signals: Signals, baselines: Statistics, stretches: Statistics) -> Floats:
+    """Return shape (orders, stretches, names)."""
+    by_order = (Pairs(signals.profile.layout, baselines, stretches, order) for order in (1, 2))
+    return np.stack(
+        [
+            np.hstack([each.measure(pairs).scores.max(axis=1) for each in signals])
+            for pairs in by_order
+        ]
+    )
 
 
 def _ceilings(layout: Layout, totals: Ints, length: int, sizes: Floats) -> Ints:
@@ -181,7 +129,3 @@ def _in_outage(shares: Floats, length: int) -> Bools:
     overlaps = (first - length < at) & (at < last + length)
     is_unbroken = is_high.sum(axis=0) == last - first + 1
     return overlaps & is_unbroken & (2 * overlaps.sum(axis=0) < len(shares))
-
-
-def _closest(known: Iterable[int], wanted: int) -> int:
-    return min(sorted(known), key=lambda each: max(each / wanted, wanted / each))

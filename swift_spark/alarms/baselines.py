@@ -1,21 +1,22 @@
-"""The ways to name a baseline."""
+"""What a window is compared with."""
 
-import re
+from __future__ import annotations
 
-from swift_spark.errors import ConfigError
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from swift_spark.counts.summary import Summary
 
 
-def parse_baseline(baseline: str | int) -> int:
-    """Return the number of earlier windows that a baseline pools, which is 0 for the reference.
+class Baseline(NamedTuple):
+    """Rows to compare with, and their name. For earlier windows, also how many they are."""
 
-    >>> [parse_baseline(each) for each in ("reference", "previous", 4, "last 4")]
-    [0, 1, 4, 4]
-    """
-    text = str(baseline).strip().lower()
-    if text in ("reference", "previous"):
-        return 0 if text == "reference" else 1
-    if found := re.fullmatch(r"(?:last[ _:-]?)?([1-9]\d{0,5})", text):
-        return int(found[1])
-    raise ConfigError(
-        f"baseline must be 'reference', 'previous' or a number of windows, not {baseline!r}."
-    )
+    summary: Summary
+    name: str
+    n_earlier: int | None = None
+
+    @classmethod
+    def of_windows(cls, earlier: Sequence[Summary]) -> Baseline:
+        """Return some earlier windows, pooled."""
+        name = "previous" if len(earlier) == 1 else f"last {len(earlier)}"
+        return cls(Summary.total(earlier[0].layout, earlier), name, len(earlier))

@@ -1,18 +1,22 @@
-"""Everything that a fit learns. It holds no rows and no model."""
+"""Everything that verdicts rest on. It holds no rows and no model."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from swift_spark.alarms.backtest import Calibration
-from swift_spark.base.arrays import Bools, Floats
+from swift_spark.alarms.thresholds import Thresholds
 from swift_spark.base.periods import TimeColumn
-from swift_spark.counts.summary import Layout, Slice, Summary
-from swift_spark.scan.frame import Frame
-from swift_spark.scan.scanning import Vector, as_frame, bind_inputs
-from swift_spark.scan.worker.inputs import Input
-from swift_spark.types import BucketSet
+from swift_spark.counts.cells import Slice
+from swift_spark.counts.layout import Layout
+from swift_spark.counts.summary import Summary
+from swift_spark.scan.binding import Vector, as_frame, bind_inputs
+from swift_spark.scan.scanning import Scan, accumulators_of, scan
+from swift_spark.scan.worker.plan import ScanPlan
+from swift_spark.scan.worker.times import Clock
+from swift_spark.signals.profile import Profile
+from swift_spark.signals.registry import Signals
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,49 +25,29 @@ class Fit:
 
     Attributes
     ----------
-    used, importance, explained
-        For each feature: whether any tree splits on it, its mean absolute SHAP value, and the share
-        of its SHAP variance that its levels explain.
-    output_sd, prediction_sd
-        The standard deviations, on the reference, of the raw output and of any prediction column.
-    covariation
-        For each output, the variance of a row's summed levels over the sum of their variances.
-    scale, classes
-        What the raw output is, such as "log-odds", and the names of a multiclass model's outputs.
-    reference, calibrations
-        For the whole table and each slice of the reference, its counts and its usual levels.
+    reference, thresholds
+        For the whole table and each slice of the reference, its counts and its usual scores.
     """
 
-    layout: Layout
+    signals: Signals
     vector: Vector
-    used: Bools
-    importance: Floats
-    explained: Floats
-    output_sd: float
-    prediction_sd: float | None
-    covariation: Floats
-    scale: str
-    classes: tuple[str, ...]
     time: TimeColumn | None
     slice_by: tuple[str, ...]
     reference: dict[Slice, Summary]
-    calibrations: dict[Slice, Calibration]
+    thresholds: dict[Slice, Thresholds]
     notes: tuple[str, ...]
 
     @property
-    def n_features(self) -> int:
-        return len(self.used)
+    def profile(self) -> Profile:
+        return self.signals.profile
 
     @property
-    def features(self) -> tuple[BucketSet, ...]:
-        return self.layout.columns[: self.n_features]
+    def layout(self) -> Layout:
+        return self.profile.layout
 
-    @property
-    def prediction_col(self) -> str | None:
-        return None if self.prediction_sd is None else self.layout.names[-1]
-
-    def bind(self, table: Any, *, features_only: bool = False) -> tuple[Frame, list[Input]]:
-        """Find the monitored columns in a pandas or Spark frame, without reading a row."""
-        frame = as_frame(table)
-        columns = self.features if features_only else self.layout.columns
-        return frame, bind_inputs(frame, columns, self.n_features, self.vector)
+    def count(self, table: Any, clock: Clock | None = None, slice_by: Sequence[str] = ()) -> Scan:
+        """Gather what the signals need from a pandas or Spark frame, in one pass."""
+        frame, features = as_frame(table), self.profile.features
+        inputs = bind_inputs(frame, features, self.vector, self.layout.columns[len(features) :])
+        accumulators = [*accumulators_of(self.layout), *self.signals.accumulators]
+        return scan(frame, ScanPlan(inputs, accumulators, clock, slice_by), self.layout)

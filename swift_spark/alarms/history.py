@@ -8,15 +8,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-from swift_spark.alarms.backtest import AGAINST_REFERENCE
+from swift_spark.alarms.baselines import Baseline
 from swift_spark.alarms.fitted import Fit
-from swift_spark.alarms.policy import Judge
+from swift_spark.alarms.policy import Policy
 from swift_spark.base.periods import GRANULARITIES, Calendar, TimeColumn
-from swift_spark.counts.summary import WHOLE, Cell, Slice, Summary
+from swift_spark.counts.cells import WHOLE, Cell, Slice
+from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError
-from swift_spark.scan.scanning import scan
 from swift_spark.scan.worker.times import Clock
 
 
@@ -36,7 +36,7 @@ class History:
         """For each window with rows, its slices in order."""
         found: dict[int | None, dict[Slice, Summary]] = {}
         for cell in sorted(self.cells, key=lambda each: each.slice.rank):
-            found.setdefault(cell.window, {})[cell.slice] = self.cells[cell]
+            found.setdefault(cell.start, {})[cell.slice] = self.cells[cell]
         return found
 
     @cached_property
@@ -44,38 +44,20 @@ class History:
         """For each slice, the windows in which it has rows, in order."""
         found = defaultdict(list)
         for cell, summary in self.cells.items():
-            if cell.window is not None and summary.n_rows:
-                found[cell.slice].append(cell.window)
+            if cell.start is not None and summary.n_rows:
+                found[cell.slice].append(cell.start)
         return {where: sorted(windows) for where, windows in found.items()}
 
 
-class Baseline(NamedTuple):
-    """The rows that a cell is compared with, how many windows they are, and their name."""
-
-    summary: Summary
-    history: int
-    name: str
-
-
-def reference_of(judge: Judge, where: Slice) -> Baseline:
-    """Return the same slice of the reference, or the whole of it where it lacks that slice."""
-    home = judge.home(where)
-    name = "reference" if home == where else "whole reference"
-    return Baseline(judge.fit.reference[home], AGAINST_REFERENCE, name)
-
-
-def baseline_of(judge: Judge, history: History, window: int, where: Slice, n: int) -> Baseline:
-    """Return a slice's last `n` windows that had enough rows. With none, return the reference."""
+def baseline_of(policy: Policy, history: History, window: int, where: Slice) -> Baseline:
+    """Return a slice's last windows that had enough rows, or the reference."""
     windows, earlier = history.windows_with_rows[where], list[Summary]()
     position = bisect_left(windows, window)
-    while position and len(earlier) < n:
+    while position and len(earlier) < (policy.choice.n_windows or 0):
         position -= 1
         summary = history.cells[Cell(windows[position], where)]
-        earlier += [summary] * (summary.n_rows >= judge.settings.min_rows)
-    if not earlier:
-        return reference_of(judge, where)
-    name = "previous" if len(earlier) == 1 else f"last {len(earlier)}"
-    return Baseline(Summary.total(judge.fit.layout, earlier), len(earlier), name)
+        earlier += [summary] * (summary.n_rows >= policy.settings.min_rows)
+    return policy.baseline(where, earlier)
 
 
 def check_granularity(fit: Fit, granularity: str) -> None:
@@ -109,10 +91,10 @@ def scan_history(
     last = None if until is None else calendar.end(calendar.start(until - 1))
     period = fit.time.calendar.granularity if fit.time else None
     clock = Clock(column, calendar.granularity, period, first, last)
-    cells = scan(*fit.bind(table), fit.layout, clock, slice_by).cells
+    cells = fit.count(table, clock, slice_by).cells
 
     untimed = cells.get(Cell(None, WHOLE))
-    seen = sorted({cell.window for cell in cells if cell.window is not None})
+    seen = sorted({cell.start for cell in cells if cell.start is not None})
     if last is None:
         last = seen[-1] + 1 if seen else first and first + 1
     if first is None:
@@ -124,6 +106,6 @@ def scan_history(
         tuple(slice_by),
         windows,
         frozenset(window for window in windows if calendar.end(window) > now),
-        {cell: summary for cell, summary in cells.items() if cell.window is not None},
+        {cell: summary for cell, summary in cells.items() if cell.start is not None},
         untimed.n_rows if untimed else 0,
     )

@@ -1,28 +1,25 @@
-"""The verdict: a column has drifted when its score is significant and above its threshold."""
+"""The rule: a signal has drifted when its score is significant and above its threshold."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from swift_spark.alarms.backtest import (
-    AGAINST_REFERENCE,
-    QUIET,
-    STUCK_MARGIN,
-    Usual,
-    noise_spread,
-    without_excess_noise,
-)
+from swift_spark.alarms.baselines import Baseline
 from swift_spark.alarms.fitted import Fit
+from swift_spark.alarms.thresholds import QUIET, STUCK_MARGIN, Usual, without_excess_noise
 from swift_spark.base.arrays import Bools, Floats, Ints
-from swift_spark.base.settings import VerdictSettings
-from swift_spark.counts.summary import WHOLE, Slice, Summary
-from swift_spark.distance import measure
-from swift_spark.stats.significance import correct, net_shift_p_value, permutation_p_values
+from swift_spark.base.settings import BaselineChoice, VerdictSettings
+from swift_spark.counts.cells import WHOLE, Slice
+from swift_spark.counts.summary import Summary
+from swift_spark.signals.signal import Signal
+from swift_spark.stats.pairs import Pairs
+
+REFERENCE = BaselineChoice()
 
 
 class Rule(StrEnum):
@@ -34,14 +31,10 @@ class Rule(StrEnum):
     WAIVED = "min_effect (usual level waived)"
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """Two summaries and the verdicts on them.
+class Comparison(NamedTuple):
+    """The verdicts on some rows against a baseline. Each array has an entry per signal name."""
 
-    Each array has an entry per monitored column, and a last one for the model's net shift.
-    """
-
-    baseline: Summary
+    baseline: Baseline
     current: Summary
     score: Floats
     shift: Floats
@@ -56,82 +49,77 @@ class Comparison:
         return self.is_significant & (self.score > self.threshold)
 
 
-class Judge:
-    """Compares summaries under one fit and one set of settings."""
+class Policy:
+    """Chooses baselines and thresholds, and so turns counts into verdicts."""
 
-    def __init__(self, fit: Fit, settings: VerdictSettings) -> None:
-        self.fit, self.settings = fit, settings
-        self._floors = np.full(len(fit.layout.columns) + 1, settings.min_effect * fit.output_sd)
-        if fit.prediction_sd is not None:
-            self._floors[-2] = settings.min_effect * fit.prediction_sd
+    def __init__(
+        self, fit: Fit, settings: VerdictSettings, choice: BaselineChoice = REFERENCE
+    ) -> None:
+        self.fit, self.settings, self.choice = fit, settings, choice
+        self._floors = settings.min_effect * np.array([x.spread for x, _ in fit.signals.owners])
+        self._noise: dict[Slice, Floats] = {}
 
-    def home(self, where: Slice) -> Slice:
+    def baseline(self, where: Slice = WHOLE, earlier: Sequence[Summary] = ()) -> Baseline:
+        """Return the earlier windows. With none, return the slice's part of the reference."""
+        if earlier:
+            return Baseline.of_windows(earlier)
+        home = self._home(where)
+        return Baseline(
+            self.fit.reference[home], "reference" if home == where else "whole reference"
+        )
+
+    def compare(self, baseline: Baseline, current: Summary, where: Slice = WHOLE) -> Comparison:
+        """Judge some rows of a slice."""
+        pair = Pairs.of(baseline.summary, current, self.settings.order)
+        tested = zip(*(self._test(signal, pair) for signal in self.fit.signals), strict=True)
+        score, shift, output, p_value, is_significant = map(np.concatenate, tested)
+        thresholds = self._thresholds(baseline, current, self._home(where))
+        return Comparison(
+            baseline, current, score, shift, output, p_value, is_significant, *thresholds
+        )
+
+    def _home(self, where: Slice) -> Slice:
         """Return the slice of the reference that stands for `where`: itself, or the whole."""
         known = self.fit.reference.get(where)
         return where if known is not None and known.n_rows >= self.settings.min_rows else WHOLE
 
-    def compare(
-        self,
-        baseline: Summary,
-        current: Summary,
-        where: Slice = WHOLE,
-        history: int = AGAINST_REFERENCE,
-    ) -> Comparison:
-        """Judge `current` against the reference, or against `history` earlier windows."""
-        fit, settings, n_features = self.fit, self.settings, self.fit.n_features
-        distances, shifts = (
-            found[0]
-            for found in measure(
-                fit.layout, baseline.counts[None], current.counts[None], settings.order
-            )
-        )
-        net = shifts[:, :n_features].sum(axis=1)
-        distances, shifts = np.c_[distances, np.abs(net)], np.c_[shifts, net]
-        output, columns = distances.argmax(axis=0), np.arange(distances.shape[1])
-
-        p_value = np.append(
-            permutation_p_values(baseline, current, int(fit.used.sum()), settings),
-            net_shift_p_value(baseline, current, net, n_features, fit.covariation),
-        )
-        is_significant = p_value <= settings.alpha
-        is_significant[:n_features][fit.used] = correct(p_value[:n_features][fit.used], settings)
-        return Comparison(
-            baseline,
-            current,
-            distances[output, columns],
-            shifts[output, columns],
-            output,
-            p_value,
-            is_significant,
-            *self._thresholds(baseline, current, where, history),
-        )
+    def _test(self, signal: Signal, pair: Pairs) -> tuple[Floats, Floats, Ints, Floats, Bools]:
+        moves = signal.measure(pair)
+        highest = moves.scores[0].argmax(axis=0), np.arange(len(signal.names))
+        p_values = signal.p_values(pair, moves, self.settings)
+        significant = signal.significant(p_values, self.settings)
+        return moves.scores[0][highest], moves.shifts[0][highest], highest[0], p_values, significant
 
     def _thresholds(
-        self, baseline: Summary, current: Summary, where: Slice, history: int
+        self, baseline: Baseline, current: Summary, home: Slice
     ) -> tuple[Floats, NDArray[Any]]:
         rule = np.array([Rule.MIN_EFFECT.value] * len(self._floors), dtype=object)
-        calibration = self.fit.calibrations.get(self.home(where))
-        if calibration is None or not len(current.periods):
+        known, length = self.fit.thresholds.get(home), len(current.periods)
+        if known is None or not length:
             return self._floors, rule
-        usual = calibration.for_length(len(current.periods))
-        if usual is None:
+        if (usual := known.for_length(length)) is None:
             rule[:] = Rule.TOO_FEW_PERIODS.value
             return self._floors, rule
-        levels, reference = usual.against(history), self.fit.reference[self.home(where)]
-        usual_rows = reference.n_rows * len(current.periods) / calibration.n_periods
+        scores, reference = usual.against(baseline.n_earlier), self.fit.reference[home]
+        usual_rows = reference.n_rows * length / known.n_periods
         if (excess := 1 / usual_rows - QUIET / current.n_rows) > 0:  # As for a sampled reference.
-            spread = noise_spread(self.fit.layout, reference.counts, self.fit.n_features)
-            levels = without_excess_noise(levels, spread, excess * (1 + (history and 1 / history)))
-        levels = levels[self.settings.order - 1]
-        higher = levels > self._floors
-        waived = np.append(_is_stuck(usual, baseline, current), False)
+            if home not in self._noise:
+                self._noise[home] = self.fit.signals.noise(reference)
+            both_sides = 1 + 1 / baseline.n_earlier if baseline.n_earlier else 1
+            scores = without_excess_noise(scores, self._noise[home], excess * both_sides)
+        scores = scores[self.settings.order - 1]
+        higher = scores > self._floors
+        stuck = _is_stuck(usual, baseline.summary, current)
+        waived = np.append(stuck, False)[self.fit.signals.columns]
         rule[higher], rule[higher & waived] = Rule.USUAL.value, Rule.WAIVED.value
-        return np.where(higher & ~waived, levels, self._floors), rule
+        return np.where(higher & ~waived, scores, self._floors), rule
 
 
 def _is_stuck(usual: Usual, baseline: Summary, current: Summary) -> Bools:
-    """Whether each column piles up in a bucket as never before, which can score below weather."""
-    layout = current.layout
-    before, after = (each.counts[: layout.n_buckets] / each.n_rows for each in (baseline, current))
+    """Whether each column piles up in one bucket as never before.
+
+    A feed that is stuck at a typical value can score less than the feature's ordinary swings do.
+    """
+    before, after = (each.counts / each.n_rows for each in (baseline, current))
     excess = after - np.maximum(usual.ceilings / 100, before)
-    return np.maximum.reduceat(excess, layout.starts[:-1]) > STUCK_MARGIN
+    return np.maximum.reduceat(excess, current.layout.starts[:-1]) > STUCK_MARGIN

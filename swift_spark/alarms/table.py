@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from swift_spark.alarms.fitted import Fit
 from swift_spark.alarms.policy import Comparison
-from swift_spark.counts.lookup import NULL_BUCKET
-from swift_spark.counts.summary import WHOLE, Slice, Summary
-from swift_spark.signals.explanation import explain, format_effect, scale_of
+from swift_spark.base.arrays import Ints
+from swift_spark.counts.cells import WHOLE, Slice
+from swift_spark.counts.summary import Summary, odd_shares
+from swift_spark.signals.feature import Features
+from swift_spark.signals.net_shift import NetShift
+from swift_spark.signals.registry import Signals
+from swift_spark.signals.signal import Move
 
-NET_SHIFT = "net_shift"
 INSTANT = pa.timestamp("us", "UTC")
 SCHEMA = pa.schema(
     {
@@ -51,14 +54,6 @@ SCHEMA = pa.schema(
 )
 
 
-class Kind(StrEnum):
-    """What a row judges."""
-
-    FEATURE = "feature"
-    PREDICTION = "prediction"
-    MODEL = "model"
-
-
 class Status(StrEnum):
     """Where a column stands in a window, given the windows before it."""
 
@@ -80,24 +75,17 @@ class Outcome(NamedTuple):
     current: Summary
     comparison: Comparison | None
     status: Sequence[str]
-    compared_with: str | None
     slice: Slice = WHOLE
     start: int | None = None
     end: int | None = None
     is_open: bool = False
 
 
-def row_keys(fit: Fit) -> list[tuple[str, str]]:
-    """Return the kind and the name of each row of a cell."""
-    kinds = [Kind.FEATURE.value] * fit.n_features + [Kind.PREDICTION.value]
-    return [*zip(kinds, fit.layout.names, strict=False), (Kind.MODEL.value, NET_SHIFT)]
-
-
-def tabulate(fit: Fit, outcomes: Sequence[Outcome]) -> pa.Table:
-    """Return, for each outcome, a row per monitored column and one for the model."""
+def tabulate(signals: Signals, outcomes: Sequence[Outcome]) -> pa.Table:
+    """Return, for each outcome, a row per signal name."""
     if not outcomes:
         return SCHEMA.empty_table()
-    keys = row_keys(fit)
+    keys = signals.keys
     cell_of, key_of = np.divmod(np.arange(len(outcomes) * len(keys)), len(keys))
     judged = [o.comparison for o in outcomes if o.comparison]
     is_judged = np.array([o.comparison is not None for o in outcomes])[cell_of]
@@ -113,16 +101,20 @@ def tabulate(fit: Fit, outcomes: Sequence[Outcome]) -> pa.Table:
         "slice_key": [o.slice.key for o in outcomes],
         "slice_value": [o.slice.value for o in outcomes],
         "n_rows": [o.current.n_rows for o in outcomes],
-        "compared_with": [o.compared_with for o in outcomes],
-        "n_baseline_rows": [o.comparison and o.comparison.baseline.n_rows for o in outcomes],
+        "compared_with": [o.comparison and o.comparison.baseline.name for o in outcomes],
+        "n_baseline_rows": [
+            o.comparison and o.comparison.baseline.summary.n_rows for o in outcomes
+        ],
     }
+    sizes = [*np.diff(signals.profile.layout.starts).tolist(), None]
     by_key: dict[str, list[Any]] = {
         "kind": [kind for kind, _ in keys],
         "feature_name": [name for _, name in keys],
-        "num_buckets": [*np.diff(fit.layout.starts).tolist(), None],
+        "num_buckets": [sizes[column] for column in signals.columns],
     }
     by_row = {"status": np.concatenate([np.array(o.status, dtype=object) for o in outcomes])}
-    by_row |= _shares(fit, [o.current for o in outcomes])
+    for name, shares in odd_shares(signals.profile.layout, [o.current for o in outcomes]).items():
+        by_row[name] = np.where(signals.columns < 0, np.nan, shares[:, signals.columns])
 
     def column(field: pa.Field) -> pa.Array:
         for source, rows in ((by_cell, cell_of), (by_key, key_of)):
@@ -134,7 +126,7 @@ def tabulate(fit: Fit, outcomes: Sequence[Outcome]) -> pa.Table:
             return pa.nulls(len(cell_of), field.type)
         return pa.array(verdicts[field.name].ravel(), field.type, from_pandas=True).take(places)
 
-    verdicts = _verdicts(fit, judged) if judged else {}
+    verdicts = _verdicts(signals, judged) if judged else {}
     return pa.table([column(field) for field in SCHEMA], schema=SCHEMA)
 
 
@@ -147,54 +139,40 @@ def to_pandas(table: pa.Table, time_zone: str = "UTC") -> pd.DataFrame:
     return frame
 
 
-def _verdicts(fit: Fit, comparisons: Sequence[Comparison]) -> dict[str, Any]:
+def starts(table: pa.Table) -> Ints:
+    """Return the window of each row, in seconds since 1970."""
+    return table["window_start"].cast(pa.int64()).to_numpy() // 10**6
+
+
+def positions(signals: Signals, table: pa.Table) -> Ints:
+    """Return where each row's signal name stands."""
+    keys = pc.binary_join_element_wise(table["kind"], table["feature_name"], ":")
+    return pc.index_in(keys, pa.array(map(":".join, signals.keys))).to_numpy()
+
+
+def _verdicts(signals: Signals, comparisons: Sequence[Comparison]) -> dict[str, Any]:
     renamed = {"swift_score": "score", "threshold_rule": "rule", "class_name": "output"}
     plain = ["p_value", "is_significant", "threshold", "is_drifted", "shift"]
     found = {
         name: np.stack([getattr(each, renamed.get(name, name)) for each in comparisons])
         for name in [*renamed, *plain]
     }
-    found["class_name"] = np.array(fit.classes or [None], dtype=object)[found["class_name"]]
-    found["class_name"][:, fit.n_features : -1] = None
+    outputs, shape = found["class_name"], found["shift"].shape
+    classes = [np.array([*signal.classes, None], object) for signal, _ in signals.owners]
+    found["class_name"] = np.stack([*map(np.take, classes, outputs.T)], axis=1)
 
-    scores = found["swift_score"][:, : fit.n_features]
-    aggregates = {
-        "swift_max": scores.max(axis=1),
-        "swift_mean": scores.mean(axis=1),
-        "swift_weighted": (scores * fit.importance).sum(axis=1) / (fit.importance.sum() or 1),
-    }
-    for name, values in aggregates.items():
-        found[name] = np.full(found["shift"].shape, np.nan)
-        found[name][:, -1] = values
+    scores = found["swift_score"][:, signals.span(Features)]
+    for name, values in signals.of(Features).aggregates(scores).items():
+        found[name] = np.full(shape, np.nan)
+        found[name][:, signals.span(NetShift)] = values[:, None]
 
-    found["explanation"] = np.full(found["shift"].shape, None)
-    for cell, column in np.argwhere(found["is_drifted"]).tolist():
-        found["explanation"][cell, column] = _sentence(fit, comparisons[cell], column)
+    found["explanation"] = np.full(shape, None)
+    for cell, position in np.argwhere(found["is_drifted"]).tolist():
+        found["explanation"][cell, position] = _sentence(signals, comparisons[cell], position)
     return found
 
 
-def _sentence(fit: Fit, comparison: Comparison, column: int) -> str:
-    output, shift = comparison.output[column], comparison.shift[column]
-    if column < len(fit.layout.columns):
-        return explain(fit, comparison.baseline, comparison.current, column, output).sentence
-    scale = scale_of(fit, column, fit.classes[output] if fit.classes else None)
-    verb = "raise" if shift > 0 else "lower"
-    return f"all features together {verb} the {scale} by {format_effect(shift)}"
-
-
-def _shares(fit: Fit, summaries: Sequence[Summary]) -> dict[str, Any]:
-    layout = fit.layout
-    is_categorical = np.array([column.is_categorical for column in layout.columns])
-    slots = np.stack(
-        [
-            layout.starts[:-1] + NULL_BUCKET,
-            layout.starts[1:] - 1,
-            np.arange(layout.n_buckets, layout.size),
-        ]
-    )
-    shares = np.full((3, len(summaries), len(layout.columns) + 1), np.nan)
-    for i, summary in enumerate(summaries):
-        if summary.n_rows:
-            shares[:, i, :-1] = summary.counts[slots] / summary.n_rows
-    shares[1, :, :-1] *= is_categorical
-    return dict(zip(["null_share", "unseen_share", "out_of_range_share"], shares, strict=True))
+def _sentence(signals: Signals, comparison: Comparison, position: int) -> str:
+    signal, index = signals.owners[position]
+    move = Move(index, comparison.output[position], comparison.shift[position])
+    return signal.sentence(comparison.baseline.summary, comparison.current, move)

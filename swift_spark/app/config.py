@@ -11,12 +11,11 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 
-from swift_spark.alarms.baselines import parse_baseline
 from swift_spark.base import files, limits
 from swift_spark.base.periods import Calendar, Granularity, TimeColumn
-from swift_spark.base.settings import Section, Settings
+from swift_spark.base.settings import BaselineChoice, Section, Settings
 from swift_spark.errors import ConfigError
-from swift_spark.storage.target import Place, Target
+from swift_spark.storage.target import Address, Target
 
 Value = TypeVar("Value")
 
@@ -24,7 +23,7 @@ _FORMATS = {".parquet": "parquet", ".csv": "csv", ".tsv": "csv", ".orc": "orc"}
 _FORMATS |= dict.fromkeys([".json", ".jsonl"], "json")
 
 
-class Source(Place):
+class Source(Address):
     """Rows to read: a catalog table, or a path in any format that Spark knows."""
 
     format: str | None = None
@@ -71,7 +70,7 @@ class Tracking(Section):
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        parse_baseline(self.baseline)
+        BaselineChoice.parse(self.baseline)
         if self.start:
             Calendar().instant(self.start)
         return self

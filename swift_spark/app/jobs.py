@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import pyarrow as pa
 
 from swift_spark.alarms.table import Status
-from swift_spark.app.config import required
+from swift_spark.app.config import Config, required
 from swift_spark.app.tracker import Tracker
-from swift_spark.app.workspace import Workspace
+from swift_spark.app.workspace import Progress, Workspace
 from swift_spark.base import files, limits
 from swift_spark.base.periods import Moment
 from swift_spark.errors import ConfigError
@@ -28,8 +29,13 @@ def needs_action(findings: SWIFTResult | DriftReport) -> bool:
     return not findings.alarms().empty or not findings.history.cells
 
 
-class Job(Workspace):
+class Job:
     """Runs what a config describes."""
+
+    def __init__(
+        self, config: Config, progress: Progress = nullcontext, verbose: bool = False
+    ) -> None:
+        self.config, self._workspace = config, Workspace(config, progress, verbose)
 
     def fit(self) -> SWIFTMonitor:
         """Fit a monitor on the reference, and save it."""
@@ -40,7 +46,7 @@ class Job(Workspace):
         if time:
             timing = {"time_col": time.column, "granularity": time.granularity}
             timing |= {"time_zone": time.zone, "time_format": time.format}
-        with self.reading(required(config.reference, "reference"), "Fitting on") as rows:
+        with self._workspace.reading(required(config.reference, "reference"), "Fitting on") as rows:
             monitor.fit(
                 rows, slice_by=config.slice_by, prediction_col=config.prediction_col, **timing
             )
@@ -56,13 +62,15 @@ class Job(Workspace):
         scan: bool = True,
     ) -> SWIFTResult | DriftReport:
         """Test the input or, with tracking, bring the stored history up to date."""
-        first, last = (None if t is None else self.calendar.instant(t) for t in (start, end))
-        now = self.calendar.instant(as_of or datetime.now(UTC))
-        if now > self.calendar.instant(datetime.now(UTC) + timedelta(days=1)):
+        first, last = (
+            None if t is None else self._workspace.calendar.instant(t) for t in (start, end)
+        )
+        now = self._workspace.calendar.instant(as_of or datetime.now(UTC))
+        if now > self._workspace.calendar.instant(datetime.now(UTC) + timedelta(days=1)):
             raise ConfigError("--as-of lies in the future: windows would be stored as empty.")
         self._point_mlflow()
         if self.config.tracking:
-            tracker = Tracker(self)
+            tracker = Tracker(self._workspace)
             if scan:
                 tracker.scan(first, last, now)
             report, fresh = tracker.judge()
@@ -72,7 +80,7 @@ class Job(Workspace):
             raise ConfigError(
                 "--start, --end and --no-scan need the section tracking in the config."
             )
-        monitor = self.load_monitor()
+        monitor = self._workspace.load_monitor()
         result = self._test(monitor)
         self._store(monitor, result, now)
         self._publish(result, result.table)
@@ -83,15 +91,15 @@ class Job(Workspace):
         path = path or required(self.config.report, "report")
         findings: SWIFTResult | DriftReport
         if self.config.tracking:
-            findings = Tracker(self, read_only=True).judge().report
+            findings = Tracker(self._workspace, read_only=True).judge()[0]
         else:
-            findings = self._test(self.load_monitor())
-        with self.progress("Writing the report"):
+            findings = self._test(self._workspace.load_monitor())
+        with self._workspace.progress("Writing the report"):
             findings.to_html(path)
         return findings
 
     def _test(self, monitor: SWIFTMonitor) -> SWIFTResult:
-        with self.reading(required(self.config.input, "input"), "Testing") as rows:
+        with self._workspace.reading(required(self.config.input, "input"), "Testing") as rows:
             return monitor.test(rows)
 
     def _store(self, monitor: SWIFTMonitor, result: SWIFTResult, now: int) -> None:
@@ -99,10 +107,10 @@ class Job(Workspace):
         if (target := self.config.results) is None:
             return
         counted = summary_digest(result.comparison.current)
-        evaluation_id = digest(verdict_settings(monitor.judge()), counted)
-        series, size = self.series(monitor, evaluation_id), len(result.table)
-        day = self.calendar.local(now).date()
-        with self.using(target, "Writing") as spark:
+        evaluation_id = digest(verdict_settings(monitor.policy()), counted)
+        series, size = self._workspace.series(monitor, evaluation_id), len(result.table)
+        day = self._workspace.calendar.local(now).date()
+        with self._workspace.using(target, "Writing") as spark:
             table = LakeTable(spark, target, RESULTS, series.id, journal=False)
             table.check()
             table.replace(series.results(result.table, [evaluation_id] * size, [day] * size))
@@ -118,10 +126,10 @@ class Job(Workspace):
         experiment = config.mlflow and config.mlflow.experiment
         if not config.report and not experiment:
             return
-        with self.progress("Writing the report"):
+        with self._workspace.progress("Writing the report"):
             page = findings.to_html(config.report)
         if experiment:
-            with self.progress("Logging to MLflow"):
+            with self._workspace.progress("Logging to MLflow"):
                 monitor = files.read_bytes(config.monitor, limits.MONITOR_BYTES)
                 artifacts = {"report.html": page.encode(), "monitor.json": monitor}
                 mlflow_runs.log_run(experiment, config.name, fresh, artifacts)

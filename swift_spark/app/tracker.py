@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import pyarrow as pa
 
-from swift_spark.alarms.baselines import parse_baseline
 from swift_spark.alarms.history import check_granularity, scan_history
 from swift_spark.app.config import required
 from swift_spark.app.workspace import Workspace
 from swift_spark.errors import ConfigError, DataError
 from swift_spark.monitor import time_column
-from swift_spark.scan.scanning import slice_keys
+from swift_spark.results import DriftReport
+from swift_spark.scan.binding import slice_keys
 from swift_spark.storage import incremental
 from swift_spark.storage.series import COUNTS, RESULTS, read_history
 from swift_spark.storage.tables import LakeTable
@@ -22,8 +22,9 @@ class Tracker:
 
     def __init__(self, workspace: Workspace, *, read_only: bool = False) -> None:
         config, monitor = workspace.config, workspace.load_monitor()
-        self._workspace, self._judge, self._read_only = workspace, monitor.judge(), read_only
+        self._workspace, self._read_only = workspace, read_only
         self._tracking, time = required(config.tracking, "tracking"), required(config.time, "time")
+        self._policy = monitor.policy(self._tracking.baseline)
         self._source, self._keys = required(config.input, "input"), slice_keys(config.slice_by)
         window = self._tracking.window or time.granularity
         self._column = time_column(monitor.fit_, time.column, window, time.zone, time.format)
@@ -45,7 +46,7 @@ class Tracker:
 
     def scan(self, start: int | None, end: int | None, now: int) -> None:
         """Count the windows that are due, or those of a backfill, and store what changed."""
-        first, fit, is_backfill = self._first, self._judge.fit, (start, end) != (None, None)
+        first, fit, is_backfill = self._first, self._policy.fit, (start, end) != (None, None)
         if start is None:
             due = incremental.resume_at(self._history, first, self._tracking.look_back, now)
             start = first if end else due
@@ -58,7 +59,7 @@ class Tracker:
         self._history, dates = incremental.merge(self._history, scanned, is_backfill=is_backfill)
         self._write(self._counts, self._series.counts(self._history, fit.layout, dates))
 
-    def judge(self) -> incremental.Evaluation:
+    def judge(self) -> tuple[DriftReport, pa.Table]:
         """Judge the windows whose stored results are missing or outdated, and store those."""
         if not self._history.windows:
             raise DataError(
@@ -66,12 +67,11 @@ class Tracker:
                 "first, and check that tracking.start lies in the past."
             )
         with self._workspace.progress("Judging the windows"):
-            n_baseline = parse_baseline(self._tracking.baseline)
             evaluation = incremental.bring_up_to_date(
-                self._judge, self._history, n_baseline, self._series, self._stored
+                self._policy, self._history, self._series, self._stored
             )
         self._write(self._results, evaluation.fresh)
-        return evaluation
+        return DriftReport(self._policy, self._history, evaluation.table), evaluation.fresh
 
     def _open(self, target: Target, schema: pa.Schema) -> tuple[LakeTable, pa.Table]:
         with self._workspace.using(target, "Reading") as spark:

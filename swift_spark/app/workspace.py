@@ -43,7 +43,7 @@ class Workspace:
         if files.is_remote(config.monitor):
             _ = self.spark
         monitor = SWIFTMonitor.load(config.monitor)
-        if config.prediction_col not in (None, monitor.fit_.prediction_col):
+        if config.prediction_col not in (None, monitor.fit_.profile.prediction_col):
             raise ConfigError(
                 f"The monitor was fitted without {config.prediction_col!r}. Fit again."
             )

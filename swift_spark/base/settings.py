@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import reprlib
 import typing
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -90,3 +91,25 @@ class Settings(VerdictSettings):
     feature_names: list[str] | None = None
     categories: dict[str, list[str | int | float | bool]] | None = None
     missing: float | None = Field(default=None, allow_inf_nan=True)
+
+
+class BaselineChoice(NamedTuple):
+    """The setting `baseline`: the last `n_windows` that had enough rows, or else the reference."""
+
+    n_windows: int | None = None
+
+    @classmethod
+    def parse(cls, baseline: str | int) -> BaselineChoice:
+        """Read the setting as users write it.
+
+        >>> [BaselineChoice.parse(x).n_windows for x in ("reference", "previous", 4, "last 4")]
+        [None, 1, 4, 4]
+        """
+        text = str(baseline).strip().lower()
+        if text in ("reference", "previous"):
+            return cls(None if text == "reference" else 1)
+        if found := re.fullmatch(r"(?:last[ _:-]?)?([1-9]\d{0,5})", text):
+            return cls(int(found[1]))
+        raise ConfigError(
+            f"baseline must be 'reference', 'previous' or a number of windows, not {baseline!r}."
+        )

@@ -1,135 +1,74 @@
-"""Rows per bucket: an exact summary of a table in SHAP space, which merges by addition."""
+"""An exact summary of a table in SHAP space, which merges by addition."""
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from swift_spark.base.arrays import Floats, Ints, narrow
-from swift_spark.errors import DataError, UnknownKeyError, did_you_mean
-from swift_spark.types import BucketSet
+from swift_spark.base.arrays import Floats, Ints, narrow, widen
+from swift_spark.counts.layout import Layout
+from swift_spark.counts.lookup import NULL_BUCKET
+from swift_spark.counts.statistics import BUCKETS, OUTSIDE, Statistics
+from swift_spark.errors import DataError
+
+NO_PERIODS = np.zeros(0, np.int64)
 
 
-class Slice(NamedTuple):
-    """The rows in which a slice column or expression has one value. No key means all rows."""
-
-    key: str | None = None
-    value: str | None = None
-
-    def __str__(self) -> str:
-        value = "null" if self.value is None else self.value
-        return "all rows" if self.key is None else f"{self.key} = {value}"
-
-    @property
-    def rank(self) -> tuple[bool, str, bool, str]:
-        """A key that sorts the whole table first and null values last."""
-        return self.key is not None, self.key or "", self.value is None, self.value or ""
-
-
-WHOLE = Slice()
-
-
-class Cell(NamedTuple):
-    """One slice in one window. Rows without a time have no window."""
-
-    window: int | None
-    slice: Slice = WHOLE
-
-
-class Ranking(NamedTuple):
-    """Each column's buckets by rising level, for each model output, in the form kernels take."""
-
-    starts: Ints
-    levels: Floats
-    order: Ints
-    ranked_levels: Floats
-
-
-class Layout:
-    """Where each monitored column's counts stand in one vector.
-
-    The columns are the features and then any prediction column. The vector holds the buckets of
-    each in turn, and after those one count per column of values outside its reference range.
-    """
-
-    def __init__(self, columns: Sequence[BucketSet], ranges: Floats) -> None:
-        self.columns = tuple(columns)
-        self.ranges = ranges
-        self.names = [column.feature_name for column in columns]
-        self.starts = np.cumsum([0, *(column.num_buckets for column in columns)])
-        self.n_buckets = int(self.starts[-1])
-        self.size = self.n_buckets + len(columns)
-
-    def position(self, name: str) -> int:
-        """Return the position of the column with this name."""
-        if name not in self.names:
-            raise UnknownKeyError(f"{name!r} is not monitored{did_you_mean(name, self.names)}.")
-        return self.names.index(name)
-
-    def span(self, position: int) -> slice:
-        """Return where a column's buckets stand."""
-        return slice(self.starts[position], self.starts[position + 1])
-
-    @cached_property
-    def ranking(self) -> Ranking:
-        """The levels of all buckets. Those of a prediction column repeat for every output."""
-        outputs = len(self.columns[0].levels)
-        each = [np.broadcast_to(c.levels, (outputs, c.num_buckets)) for c in self.columns]
-        orders = [np.argsort(x, kind="stable") + s for x, s in zip(each, self.starts, strict=False)]
-        levels, order = (np.ascontiguousarray(np.hstack(parts)) for parts in (each, orders))
-        return Ranking(self.starts, levels, order, np.take_along_axis(levels, order, axis=1))
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Equal for two layouts only if their counts mean the same."""
-        digest = hashlib.sha256(self.ranges.tobytes() + self.ranking.levels.tobytes())
-        for column in self.columns:
-            groups = column.buckets if column.is_categorical else ()
-            labels = [sorted(map(repr, bucket.categories or ())) for bucket in groups]
-            digest.update(repr((column.feature_name, labels)).encode())
-            digest.update(column.decision_points.tobytes())
-        return digest.hexdigest()
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Summary:
     """The rows per bucket of every feature. Summaries of the same fit add with ``+``.
 
     Attributes
     ----------
+    statistics
+        By name, the bucket counts and whatever else the fit's signals gather.
     periods
         The start of each period (day, for a fit by day) in which the rows lie.
+    n_rows
+        The number of rows.
     """
 
     layout: Layout
-    counts: Ints
-    periods: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    statistics: Statistics
+    periods: Ints = field(default_factory=lambda: NO_PERIODS)
+    n_rows: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "n_rows", int(self.counts[: self.layout.starts[1]].sum()))
+
+    @classmethod
+    def of_counts(cls, layout: Layout, counts: Ints) -> Summary:
+        """Return the summary of rows that have these bucket counts, and all lie in range."""
+        return cls(layout, {BUCKETS: counts, OUTSIDE: np.zeros(len(layout.columns), np.uint8)})
 
     @classmethod
     def total(cls, layout: Layout, parts: Sequence[Summary]) -> Summary:
-        """Return the sum of any number of summaries."""
-        counts = np.zeros(layout.size, np.int64)
+        """Return the sum of any number of summaries, with the statistics that all of them have."""
         for part in parts:
             part.check_fit(layout)
-            counts += part.counts
-        periods = np.concatenate([np.zeros(0, np.int64), *(part.periods for part in parts)])
-        return cls(layout, narrow(counts), np.unique(periods))
+        if not parts:
+            return cls.of_counts(layout, np.zeros(layout.n_buckets, np.uint8))
+        first, *others = (part.statistics for part in parts)
+        sums = {}
+        for name in (name for name in first if all(name in other for other in others)):
+            total = widen(first[name])
+            for other in others:
+                total += other[name]
+            sums[name] = narrow(total)
+        return cls(layout, sums, np.unique(np.concatenate([part.periods for part in parts])))
 
     def check_fit(self, layout: Layout) -> None:
         """Refuse counts that another fit made."""
         if self.layout is not layout and self.layout.fingerprint != layout.fingerprint:
             raise DataError("This summary comes from another fit. Summarize its rows again.")
 
-    @cached_property
-    def n_rows(self) -> int:
-        """The number of rows."""
-        return int(self.counts[self.layout.span(0)].sum())
+    @property
+    def counts(self) -> Ints:
+        """The number of rows in each bucket of each column."""
+        return self.statistics[BUCKETS]
 
     def bucket_counts(self, feature: str) -> Ints:
         """Return the number of rows in each bucket of a feature."""
@@ -157,9 +96,28 @@ class Summary:
         return (
             isinstance(other, Summary)
             and self.layout.fingerprint == other.layout.fingerprint
-            and np.array_equal(self.counts, other.counts)
+            and self.statistics.keys() == other.statistics.keys()
+            and all(np.array_equal(x, other.statistics[k]) for k, x in self.statistics.items())
             and np.array_equal(self.periods, other.periods)
         )
 
     def __repr__(self) -> str:
         return f"Summary({self.n_rows:,} rows, {len(self.layout.columns)} columns)"
+
+
+def require_rows(*summaries: Summary) -> None:
+    """Refuse to compare with nothing, which must never pass for "no drift"."""
+    if not all(summary.n_rows for summary in summaries):
+        raise DataError("The table has no rows to compare. Check its path and any filter.")
+
+
+def odd_shares(layout: Layout, summaries: Sequence[Summary]) -> dict[str, Floats]:
+    """Return the shares of null, unseen and out-of-range values, as (summaries, columns)."""
+    slots = np.stack([layout.starts[:-1] + NULL_BUCKET, layout.starts[1:] - 1])
+    shares = np.full((3, len(summaries), len(layout.columns)), np.nan)
+    for i, summary in enumerate(summaries):
+        if summary.n_rows:
+            shares[:2, i] = summary.counts[slots] / summary.n_rows
+            shares[2, i] = summary.statistics[OUTSIDE] / summary.n_rows
+    shares[1] *= [column.is_categorical for column in layout.columns]
+    return dict(zip(["null_share", "unseen_share", "out_of_range_share"], shares, strict=True))

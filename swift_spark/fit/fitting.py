@@ -8,27 +8,35 @@ from typing import Any
 
 import numpy as np
 
-from swift_spark.alarms.backtest import LEAST_PERIODS, Calibration, calibrate
+from swift_spark.alarms.backtest import backtest
 from swift_spark.alarms.fitted import Fit
+from swift_spark.alarms.thresholds import LEAST_PERIODS, Thresholds
 from swift_spark.base.arrays import Ints
 from swift_spark.base.names import loosely
 from swift_spark.base.periods import TimeColumn
 from swift_spark.base.settings import Settings
 from swift_spark.base.threads import in_threads
 from swift_spark.bucketing import build_buckets
+from swift_spark.counts.cells import WHOLE, Slice
+from swift_spark.counts.layout import Layout
 from swift_spark.counts.lookup import NULL_BUCKET
-from swift_spark.counts.summary import WHOLE, Slice, Summary
+from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, DataError
 from swift_spark.fit.extraction import extract
-from swift_spark.fit.normalization import affordable_rows, bucket_predictions, normalize
+from swift_spark.fit.normalization import affordable_rows, normalize
 from swift_spark.fit.proof import prove
 from swift_spark.fit.shapley import Explainer
 from swift_spark.models.dispatch import read_model
 from swift_spark.models.forest import Forest
 from swift_spark.models.reading import Hints
+from swift_spark.scan.binding import Vector, bind_inputs
 from swift_spark.scan.frame import Frame
-from swift_spark.scan.scanning import Scan, Vector, bind_inputs, scan
+from swift_spark.scan.scanning import Scan, accumulators_of, scan
+from swift_spark.scan.worker.plan import ScanPlan
 from swift_spark.scan.worker.times import Clock
+from swift_spark.signals.prediction import bucket_predictions
+from swift_spark.signals.profile import Profile
+from swift_spark.signals.registry import Signals
 from swift_spark.types import BucketSet
 
 _NO_ROWS = "The reference has no rows. Check its path and any filter."
@@ -56,57 +64,55 @@ def fit(
 
     explainer = Explainer(extract(forest))
     partitions = explainer.forest.partitions
-    n_features = len(partitions)
-    columns = [partition.buckets for partition in partitions]
-    columns += [] if prediction_col is None else [build_buckets([], prediction_col)]
-    inputs = bind_inputs(frame, columns, n_features, vector)
+    features = [partition.buckets for partition in partitions]
+    logged = [] if prediction_col is None else [build_buckets([], prediction_col)]
+    inputs = bind_inputs(frame, features, vector, logged)
     frame.check_groups(time, slice_by)
 
     size = min(settings.max_fit_rows, affordable_rows(explainer))
-    logged = None if prediction_col is None else inputs[-1]
-    sample = frame.sample(inputs[:n_features], logged, size, settings.random_state)
+    sampled = inputs[: len(features)], inputs[-1] if logged else None
+    sample = frame.sample(*sampled, size, settings.random_state)
     if sample is None:
         raise DataError(_NO_ROWS)
-    _check_labels(columns[:n_features], sample.buckets)
+    _check_labels(features, sample.buckets)
     prove(reading, explainer, sample.buckets, settings.random_state)
-    levels = normalize(explainer, sample.buckets, settings.n_synthetic, settings.random_state)
+    found = normalize(explainer, sample.buckets, settings.n_synthetic, settings.random_state)
 
-    columns, prediction_sd = list(levels.bucket_sets), None
-    if prediction_col is not None:
-        buckets, prediction_sd = bucket_predictions(sample.predictions, prediction_col)
-        columns.append(buckets)
-        inputs[-1] = inputs[-1]._replace(lookup=buckets.lookup)
-    clock = Clock(time, time.calendar.granularity, None) if time else None
-    counted = scan(frame, inputs, columns, clock, slice_by)
+    logged = [bucket_predictions(sample.predictions, each.feature_name) for each in logged]
+    profile = Profile(
+        layout=Layout([*found.bucket_sets, *logged]),
+        used=np.array([len(partition.trees) > 0 for partition in partitions]),
+        importance=found.importance,
+        explained=found.explained,
+        output_sd=found.output_sd,
+        covariation=found.covariation,
+        scale=forest.scale,
+        classes=forest.classes,
+        prediction_col=prediction_col,
+    )
+    signals = Signals.learn(profile, sample)
+    plan = ScanPlan(
+        bind_inputs(frame, features, vector, logged),
+        [*accumulators_of(profile.layout), *signals.accumulators],
+        Clock(time, time.calendar.granularity, None) if time else None,
+        slice_by,
+        finds_extremes=True,
+    )
+    counted = scan(frame, plan, profile.layout)
     if not counted.cells:
         raise DataError(_NO_ROWS)
-    reference, calibrations = _digest(counted, time, n_features)
+    signals = Signals(replace(profile, layout=counted.layout), signals.learned)
+    reference, thresholds = _pool_and_backtest(signals, counted, time)
 
-    notes = list(levels.notes)
+    notes = list(found.notes)
     if size < min(settings.max_fit_rows, reference[WHOLE].n_rows):
         notes.insert(0, f"The model is large, so its levels come from a sample of {size:,} rows.")
-    if time and (n_periods := calibrations[WHOLE].n_periods) < LEAST_PERIODS:
+    if time and (n_periods := thresholds[WHOLE].n_periods) < LEAST_PERIODS:
         notes.append(
             f"The reference has rows in {n_periods} {time.calendar.granularity}(s), and usual "
             f"levels need {LEAST_PERIODS}, so only min_effect sets the thresholds."
         )
-    return Fit(
-        layout=counted.layout,
-        vector=vector,
-        used=np.array([len(partition.trees) > 0 for partition in partitions]),
-        importance=levels.importance,
-        explained=levels.explained,
-        output_sd=levels.output_sd,
-        prediction_sd=prediction_sd,
-        covariation=levels.covariation,
-        scale=forest.scale,
-        classes=forest.classes,
-        time=time,
-        slice_by=slice_by,
-        reference=reference,
-        calibrations=calibrations,
-        notes=tuple(notes),
-    )
+    return Fit(signals, vector, time, slice_by, reference, thresholds, tuple(notes))
 
 
 def _check_labels(features: list[BucketSet], sample: Ints) -> None:
@@ -134,20 +140,20 @@ def _named_after_vector(forest: Forest, frame: Frame, features_col: str | None) 
     return replace(forest, features=tuple(features))
 
 
-def _digest(
-    counted: Scan, time: TimeColumn | None, n_features: int
-) -> tuple[dict[Slice, Summary], dict[Slice, Calibration]]:
-    """Boil each slice's counts per period down to pooled counts and usual levels."""
+def _pool_and_backtest(
+    signals: Signals, counted: Scan, time: TimeColumn | None
+) -> tuple[dict[Slice, Summary], dict[Slice, Thresholds]]:
+    """Return each slice's counts over all periods, and its thresholds."""
     found: dict[Slice, dict[int | None, Summary]] = defaultdict(dict)
     for cell, summary in counted.cells.items():
-        found[cell.slice][cell.window] = summary
+        found[cell.slice][cell.start] = summary
     slices = sorted(found, key=lambda each: each.rank)
     pooled = {each: Summary.total(counted.layout, list(found[each].values())) for each in slices}
     if time is None:
         return pooled, {}
 
-    def calibrated(each: Slice) -> Calibration:
-        periods = [found[each][w] for w in sorted(w for w in found[each] if w is not None)]
-        return calibrate(periods, time.calendar.granularity, n_features)
+    def thresholds(each: Slice) -> Thresholds:
+        periods = [found[each][p] for p in sorted(p for p in found[each] if p is not None)]
+        return backtest(signals, periods, time.calendar.granularity)
 
-    return pooled, dict(zip(slices, in_threads(calibrated, slices), strict=True))
+    return pooled, dict(zip(slices, in_threads(thresholds, slices), strict=True))

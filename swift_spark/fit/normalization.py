@@ -10,9 +10,6 @@ import numpy as np
 
 from swift_spark.base.arrays import Bools, Floats, Ints
 from swift_spark.base.threads import in_threads, spans
-from swift_spark.bucketing import build_buckets
-from swift_spark.counts.lookup import NULL_BUCKET
-from swift_spark.errors import DataError
 from swift_spark.fit.extraction import Partition
 from swift_spark.fit.shapley import Explainer
 from swift_spark.types import BucketSet
@@ -23,8 +20,6 @@ _SYNTHETIC_WORK = 5 * 10**10
 _SAMPLE_VALUES = 2 * 10**8
 _LEAST_ROWS = 1_000
 _LEAST_SYNTHETIC = 10
-_PREDICTION_BUCKETS = 256
-_FAR_OUTSIDE = np.array([1, 4, 16, 64])  # In standard deviations.
 
 
 @dataclass(frozen=True)
@@ -99,29 +94,6 @@ def normalize(explainer: Explainer, sample: Ints, n_synthetic: int, seed: int) -
         covariation=_ratio(summed.var(axis=1), variances.sum(axis=0)),
         notes=notes,
     )
-
-
-def bucket_predictions(values: Floats, column: str) -> tuple[BucketSet, float]:
-    """Return quantile buckets whose levels are their mean values, and the standard deviation."""
-    values = np.sort(values[np.isfinite(values)])
-    if not len(values) or values[0] == values[-1]:
-        raise DataError(
-            f"The prediction column {column!r} is null or constant throughout the reference, so "
-            "it gives no scale to measure drift on. Fill it in, or leave prediction_col unset."
-        )
-    # The largest value is a cut too, so that a rare label of a 0/1 column keeps its own bucket.
-    cuts = values[np.linspace(0, len(values) - 1, _PREDICTION_BUCKETS + 1).astype(int)]
-    cuts = np.unique(cuts[:-1] if cuts[-2] > cuts[-3] else cuts)
-    # Values far outside the reference's range, such as a sentinel, must not pass for its extremes.
-    beyond = values.std() * _FAR_OUTSIDE
-    below, above = values[0] - beyond[::-1], values[-1] + beyond
-    buckets = build_buckets(np.concatenate([below, cuts[1:], above]), column)
-    found, size = buckets.lookup.locate(values, column), buckets.num_buckets
-    levels = np.bincount(found, values, size) / np.maximum(np.bincount(found, minlength=size), 1)
-    levels[1 : 1 + len(below)], levels[-len(above) :] = below, above
-    # A missing prediction has no value of its own; at the mean it moves the score, not the shift.
-    levels[NULL_BUCKET] = values.mean()
-    return buckets.with_levels(levels[None]), float(values.std())
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,14 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from swift_spark.alarms.fitted import Fit
 from swift_spark.base.arrays import Floats
 from swift_spark.counts.lookup import NULL_BUCKET
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, UnknownKeyError
 from swift_spark.reporting import canvas
 from swift_spark.reporting.words import listed, shorten
-from swift_spark.signals.explanation import lower_edge, name_labels, scale_of
+from swift_spark.signals.explanation import lower_edge, name_labels
+from swift_spark.signals.registry import Signals
 from swift_spark.types import BucketSet
 
 _MOST_BARS = 24
@@ -31,7 +31,7 @@ _SAMPLE_STYLES: tuple[dict[str, Any], ...] = (
 
 
 def plot_buckets(
-    fit: Fit,
+    signals: Signals,
     feature: str,
     samples: Mapping[str, Summary],
     *,
@@ -43,10 +43,10 @@ def plot_buckets(
     """Return a figure and its two axes: of the levels, and of the shares of one or two samples."""
     if by not in ("auto", "value", "bucket"):
         raise ConfigError(f"by must be 'auto', 'value' or 'bucket', not {by!r}.")
-    column = fit.layout.position(feature)
-    buckets = fit.layout.columns[column]
+    (signal, _), layout = signals.bucketed(feature), signals.profile.layout
+    buckets = layout.columns[layout.position(feature)]
     shares = np.array([each.bucket_counts(feature) / each.n_rows for each in samples.values()])
-    outputs = _outputs(fit, buckets, class_name)
+    outputs = _outputs(signal.classes, buckets, class_name)
     levels = buckets.levels[outputs]
 
     title = shorten(feature, int(8 * figsize[0])) if title is None else title
@@ -57,7 +57,7 @@ def plot_buckets(
         figure, axes = canvas.new_figure(figsize, title, nrows=2, sharex=True)
         _draw_intervals(axes, buckets, levels, shares, by, int(figsize[0]))
     level_axis, share_axis = (each.xaxis if buckets.is_categorical else each.yaxis for each in axes)
-    level_axis.set_label_text(f"Level\n({scale_of(fit, column)})")
+    level_axis.set_label_text(f"Level\n({signal.unit()})")
     share_axis.set_label_text("Share of rows")
     share_axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     for axis in (level_axis, share_axis):
@@ -69,20 +69,20 @@ def plot_buckets(
     }
     if len(buckets.levels) > 1:
         for output, colour in zip(outputs, canvas.CLASS_COLOURS, strict=False):
-            entries[f"class {shorten(fit.classes[output], 20)}"] = Line2D([], [], color=colour)
+            entries[f"class {shorten(signal.classes[output], 20)}"] = Line2D([], [], color=colour)
     canvas.add_legend(figure, entries)
     return figure, axes
 
 
-def _outputs(fit: Fit, buckets: BucketSet, class_name: str | None) -> list[int]:
+def _outputs(classes: Sequence[str], buckets: BucketSet, class_name: str | None) -> list[int]:
     """Return the class that was asked for, or those whose levels vary most."""
     if class_name is None:
         widest = np.argsort(-np.ptp(buckets.levels, axis=1), kind="stable")
         return sorted(widest[: len(canvas.CLASS_COLOURS)].tolist())
-    if len(buckets.levels) == 1 or str(class_name) not in fit.classes:
-        known = listed(fit.classes, 10) if len(buckets.levels) > 1 else "one output only"
+    if len(buckets.levels) == 1 or str(class_name) not in classes:
+        known = listed(classes, 10) if len(buckets.levels) > 1 else "one output only"
         raise UnknownKeyError(f"There is no class {class_name!r}: the levels are for {known}.")
-    return [fit.classes.index(str(class_name))]
+    return [classes.index(str(class_name))]
 
 
 def _draw_intervals(

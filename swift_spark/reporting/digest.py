@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 
 from swift_spark.alarms.fitted import Fit
 from swift_spark.alarms.history import History
-from swift_spark.alarms.table import ALARMS, UNJUDGED, Kind, Status
-from swift_spark.counts.summary import WHOLE, Slice, Summary
-from swift_spark.reporting.grid import NET_SHIFT_LABEL, Grid, starts
+from swift_spark.alarms.table import ALARMS, UNJUDGED, Status, starts
+from swift_spark.counts.cells import WHOLE, Slice
+from swift_spark.counts.summary import Summary, odd_shares
+from swift_spark.reporting.grid import Grid
 from swift_spark.reporting.words import (
     baseline_name,
     counted,
@@ -25,12 +26,20 @@ from swift_spark.reporting.words import (
     window_label,
 )
 from swift_spark.signals.explanation import format_shares
+from swift_spark.signals.feature import Features
+from swift_spark.signals.net_shift import NetShift
+from swift_spark.signals.registry import Signals
 
 Row = dict[str, Any]
 Tone = Literal["drift", "calm", "unknown"]
 
 RECENT_WINDOWS = 8
 _NOTABLE_SHARE = 0.05
+_ODD_SHARES = {
+    "null_share": "is missing",
+    "out_of_range_share": "is outside the reference's range",
+    "unseen_share": "has an unseen category",
+}
 
 
 class Line(NamedTuple):
@@ -73,12 +82,12 @@ class Digest:
 
     def top(self, most: int) -> list[Row]:
         """Return the leading features, and whatever else is judged beside the features."""
-        features = [row for row in self.rows if row["kind"] == Kind.FEATURE]
+        features = [row for row in self.rows if row["kind"] == Features.kind]
         return features[:most] + self.rows[len(features) :]
 
     def rest(self, most: int) -> str:
         """Count the features that `top` leaves out."""
-        left = [row["tone"] for row in self.rows if row["kind"] == Kind.FEATURE][most:]
+        left = [row["tone"] for row in self.rows if row["kind"] == Features.kind][most:]
         state = "with too few rows" if "unknown" in left else "none in drift"
         if "drift" in left:
             state = f"{left.count('drift'):,} in drift"
@@ -87,28 +96,30 @@ class Digest:
 
 def of_result(fit: Fit, table: pa.Table, baseline: Summary) -> Digest:
     """Digest the rows of one test."""
-    rows = _ranked(table.to_pylist())
+    rows = _ranked(fit.signals, table.to_pylist())
     tone, verdict = _verdict(fit, rows, "")
-    return Digest(tone, verdict, _context(rows[-1]), rows, _share_notes(fit, rows, baseline))
+    return Digest(tone, verdict, _context(rows[0]), rows, _share_notes(fit, rows, baseline))
 
 
-def of_report(grid: Grid, table: pa.Table, latest: int | None, alarms: Sequence[Row]) -> Digest:
+def of_report(
+    fit: Fit, grid: Grid, table: pa.Table, latest: int | None, alarms: Sequence[Row]
+) -> Digest:
     """Digest a report, given its latest closed window and the rows there that call for action."""
-    fit, history, calendar = grid.fit, grid.history, grid.history.calendar
+    history, calendar = grid.history, grid.history.calendar
     recent, notes = _recent(grid, table), _gap_notes(grid)
     is_latest = pc.and_(pa.array(starts(table) == latest), table["slice_key"].is_null())
-    rows = _ranked(table.filter(is_latest).to_pylist())
+    rows = _ranked(fit.signals, table.filter(is_latest).to_pylist())
     if latest is None or not rows:
         verdict = f"No verdict: the report has no closed {calendar.granularity} yet."
         return Digest("unknown", verdict, _span(history), [], notes, recent)
 
     for row in rows:
         if row["tone"] == "drift":
-            began = grid.alarm_began(grid.windows.index(latest), column_of(fit, row))
+            began = grid.alarm_began(grid.windows.index(latest), row["position"])
             row["since"] = window_label(calendar, began)
-    slices = _slices(alarms)
+    slices = _slices(fit.signals, alarms)
     tone, verdict = _verdict(fit, rows, f" {during(calendar, latest)}", list(slices))
-    context = f"{_context(rows[-1])} {_span(history)}".strip()
+    context = f"{_context(rows[0])} {_span(history)}".strip()
     rows = [row for row in rows if row["status"] not in UNJUDGED]
     notes = _share_notes(fit, rows, fit.reference[WHOLE]) + notes
     if any(row["compared_with"] == "whole reference" for row in alarms):
@@ -119,15 +130,11 @@ def of_report(grid: Grid, table: pa.Table, latest: int | None, alarms: Sequence[
     return Digest(tone, verdict, context, rows, notes, recent, slices)
 
 
-def column_of(fit: Fit, row: Row) -> int:
-    """Return a row's position among the verdicts of its cell."""
-    is_model = row["kind"] == Kind.MODEL
-    return len(fit.layout.names) if is_model else fit.layout.position(row["feature_name"])
-
-
-def _ranked(rows: list[Row]) -> list[Row]:
+def _ranked(signals: Signals, rows: list[Row]) -> list[Row]:
     for row in rows:
-        row["label"] = NET_SHIFT_LABEL if row["kind"] == Kind.MODEL else row["feature_name"]
+        row["position"] = signals.positions[row["kind"], row["feature_name"]]
+        signal, index = signals.owners[row["position"]]
+        row["label"] = signal.label(index)
         row["tone"] = "unknown" if row["status"] in UNJUDGED else "calm"
         if row["status"] in ALARMS:
             # Beside an equally faulty window, an open alarm has no shift to explain.
@@ -135,7 +142,7 @@ def _ranked(rows: list[Row]) -> list[Row]:
             where = Slice(row["slice_key"], row["slice_value"])
             scope = "" if where == WHOLE else f"Where {where}, "
             row |= {"tone": "drift", "reason": scope + (row["explanation"] or still)}
-    kinds = list(Kind)
+    kinds = [signal.kind for signal in signals]
     return sorted(
         rows, key=lambda r: (kinds.index(r["kind"]), r["tone"] != "drift", -(r["swift_score"] or 0))
     )
@@ -145,19 +152,16 @@ def _verdict(
     fit: Fit, rows: Sequence[Row], when: str, slices: Sequence[Line] = ()
 ) -> tuple[Tone, str]:
     kinds = [row["kind"] for row in rows if row["tone"] == "drift"]
-    features, tones = counted(fit.n_features, "feature"), [line.tone for line in slices]
-    found = {
-        f"{kinds.count(Kind.FEATURE):,} of {features}": Kind.FEATURE in kinds,
-        "prediction": Kind.PREDICTION in kinds,
-        NET_SHIFT_LABEL: Kind.MODEL in kinds,
-        counted(tones.count("drift"), "slice"): "drift" in tones,
-    }
-    if drifted := [subject for subject, has_drifted in found.items() if has_drifted]:
+    features, tones = counted(len(fit.profile.features), "feature"), [x.tone for x in slices]
+    drifted = [each.headline(kinds.count(each.kind)) for each in fit.signals if each.kind in kinds]
+    drifted += [counted(tones.count("drift"), "slice")] * ("drift" in tones)
+    (whole,) = (row for row in rows if row["kind"] == NetShift.kind)
+    if drifted:
         return "drift", f"Drift{when}: {listed(drifted, 4)}."
-    if rows[-1]["status"] == Status.NO_DATA:
+    if whole["status"] == Status.NO_DATA:
         return "unknown", f"No data{when}: nothing was judged."
-    if rows[-1]["status"] == Status.TOO_FEW_ROWS:
-        fewest = min(rows[-1]["n_rows"], rows[-1]["n_baseline_rows"] or rows[-1]["n_rows"])
+    if whole["status"] == Status.TOO_FEW_ROWS:
+        fewest = min(whole["n_rows"], whole["n_baseline_rows"] or whole["n_rows"])
         return "unknown", f"Too few rows{when}: {fewest:,} cannot rule out drift."
     if slices:
         return (
@@ -184,19 +188,12 @@ def _span(history: History) -> str:
 
 def _share_notes(fit: Fit, rows: Sequence[Row], baseline: Summary) -> list[str]:
     """Point out values that suggest a broken feed, whether or not they move the model."""
-    layout, usual = fit.layout, baseline.counts / baseline.n_rows
-    found = []
-    for row in (row for row in rows if row["kind"] != Kind.MODEL):
-        column = column_of(fit, row)
-        slots = {
-            "null_share": ("is missing", layout.starts[column]),
-            "out_of_range_share": ("is outside the reference's range", layout.n_buckets + column),
-        }
-        if layout.columns[column].is_categorical:
-            slots["unseen_share"] = ("has an unseen category", layout.starts[column + 1] - 1)
-        for name, (what, slot) in slots.items():
-            if (rise := row[name] - usual[slot]) >= _NOTABLE_SHARE:
-                before, after = format_shares(usual[slot], row[name])
+    usual, found = odd_shares(fit.layout, [baseline]), []
+    for row in rows:
+        column = fit.signals.columns[row["position"]]
+        for name, what in _ODD_SHARES.items():
+            if column >= 0 and (rise := row[name] - usual[name][0, column]) >= _NOTABLE_SHARE:
+                before, after = format_shares(usual[name][0, column], row[name])
                 found.append((rise, f"{row['label']} {what} in {after} of rows, up from {before}."))
     notes = [note for _, note in sorted(found, key=lambda each: -each[0])]
     return (
@@ -207,7 +204,7 @@ def _share_notes(fit: Fit, rows: Sequence[Row], baseline: Summary) -> list[str]:
 def _gap_notes(grid: Grid) -> list[str]:
     history, notes = grid.history, []
     for status in UNJUDGED:
-        gaps = np.array(grid.windows)[grid.has(status)[:, -1]].tolist()
+        gaps = np.array(grid.windows)[grid.has(status).all(axis=1)].tolist()
         if closed := [window for window in gaps if window not in history.open_windows]:
             labels = listed([window_label(history.calendar, window) for window in closed[::-1]])
             length = counted(len(closed), history.calendar.granularity)
@@ -231,14 +228,14 @@ def _recent(grid: Grid, table: pa.Table) -> list[Line]:
     cells = cells.filter(pc.field("status").isin(ALARMS) & pc.field("slice_key").is_valid())
     alarmed = starts(cells.group_by(["window_start", "slice_key", "slice_value"]).aggregate([]))
 
+    is_no_feature = [kind != Features.kind for kind, _ in grid.signals.keys]
+
     def line(position: int, window: int) -> Line:
         label = window_label(history.calendar, window) + " (open)" * (
             window in history.open_windows
         )
-        by_score = np.argsort(-grid.score[position, :-1], kind="stable").tolist()
-        names = [
-            grid.names[column] for column in [*by_score, -1] if grid.in_alarm[position, column]
-        ]
+        by_score = np.lexsort((-grid.score[position], is_no_feature)).tolist()
+        names = [grid.names[column] for column in by_score if grid.in_alarm[position, column]]
         n_rows, n_slices = int(grid.n_rows[position]), int((alarmed == window).sum())
         if not grid.is_judged[position]:
             return Line(label, n_rows, "unknown", grid.status(position), n_slices)
@@ -251,14 +248,14 @@ def _recent(grid: Grid, table: pa.Table) -> list[Line]:
     return [line(*each) for each in enumerate(grid.windows[first:], first)]
 
 
-def _slices(alarms: Sequence[Row]) -> dict[Line, list[Row]]:
+def _slices(signals: Signals, alarms: Sequence[Row]) -> dict[Line, list[Row]]:
     by_slice = defaultdict(list)
     for row in alarms:
         by_slice[Slice(row["slice_key"], row["slice_value"])].append(row)
     by_slice.pop(WHOLE, None)
     found = {}
     for where, rows in by_slice.items():
-        rows = [row for row in _ranked(rows) if row["tone"] == "drift"]
+        rows = [row for row in _ranked(signals, rows) if row["tone"] == "drift"]
         if rows:
             finding = _drift_in([row["label"] for row in rows])
             found[Line(str(where), rows[0]["n_rows"], "drift", finding)] = rows

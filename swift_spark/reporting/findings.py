@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 
 from swift_spark.alarms import table as rows
 from swift_spark.alarms.fitted import Fit
-from swift_spark.alarms.table import Kind
 from swift_spark.base.files import Location, write_bytes
 from swift_spark.errors import SetupError
+from swift_spark.signals.net_shift import NetShift
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -49,7 +49,7 @@ class Findings(ABC):
         table = self.table.select(self._columns())
         if model_rows:
             return table
-        kept = table.filter(pc.field("kind") != Kind.MODEL.value)
+        kept = table.filter(pc.field("kind") != NetShift.kind)
         return kept.drop_columns(["swift_max", "swift_mean", "swift_weighted"])
 
     def to_pandas(self, *, model_rows: bool = False) -> pd.DataFrame:

@@ -9,31 +9,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from swift_spark.alarms.fitted import Fit
 from swift_spark.alarms.history import History
-from swift_spark.alarms.table import ALARMS, UNJUDGED, Kind, Status
-from swift_spark.base.arrays import Ints
-from swift_spark.counts.summary import WHOLE, Slice
+from swift_spark.alarms.table import ALARMS, UNJUDGED, Status, positions, starts
+from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.errors import UnknownKeyError
+from swift_spark.signals.net_shift import NetShift
+from swift_spark.signals.registry import Signals
 
-NET_SHIFT_LABEL = "net shift"
 _STATUSES = [status.value for status in Status]
 
 
-def starts(table: pa.Table) -> Ints:
-    """Return the window of each row, in seconds since 1970."""
-    return table["window_start"].cast(pa.int64()).to_numpy() // 10**6
-
-
 class Grid:
-    """The columns are the features, any prediction column, and last the net shift.
+    """The columns are the signals' names.
 
     A window of which the table has no rows, such as one before a slice began, has no data.
     """
 
-    def __init__(self, fit: Fit, history: History, table: pa.Table, where: Slice = WHOLE) -> None:
-        self.fit, self.history, self.where = fit, history, where
-        self.names = [*fit.layout.names, NET_SHIFT_LABEL]
+    def __init__(
+        self, signals: Signals, history: History, table: pa.Table, where: Slice = WHOLE
+    ) -> None:
+        self.signals, self.history, self.where = signals, history, where
+        self.names = [signal.label(index) for signal, index in signals.owners]
+        self._model = signals.span(NetShift).start
         self.windows = history.windows
         key, value = (
             pc.field(column).is_null() if wanted is None else pc.field(column) == wanted
@@ -44,9 +41,7 @@ class Grid:
             known = ", ".join(history.slice_by) or "nothing"
             raise UnknownKeyError(f"The report has no slice {where}. It is sliced by {known}.")
         rows = rows.filter(np.isin(starts(rows), self.windows))
-        named = pc.index_in(rows["feature_name"], pa.array(fit.layout.names)).fill_null(-1)
-        columns = pc.if_else(pc.equal(rows["kind"], Kind.MODEL.value), -1, named).to_numpy()
-        at = np.searchsorted(self.windows, starts(rows)), columns
+        at = np.searchsorted(self.windows, starts(rows)), positions(signals, rows)
 
         def spread(values: pa.ChunkedArray, absent: float) -> NDArray[Any]:
             found = np.full((len(self.windows), len(self.names)), absent)
@@ -56,10 +51,10 @@ class Grid:
         self.score, self.threshold, self.shift = (
             spread(rows[name], np.nan) for name in ("swift_score", "threshold", "shift")
         )
-        self.n_rows = spread(rows["n_rows"], 0)[:, -1]
+        self.n_rows = spread(rows["n_rows"], 0)[:, self._model]
         codes = pc.index_in(rows["status"], pa.array(_STATUSES))
         self._codes = spread(codes, _STATUSES.index(Status.NO_DATA))
-        self.in_alarm, self.is_judged = self.has(*ALARMS), ~self.has(*UNJUDGED)[:, -1]
+        self.in_alarm, self.is_judged = self.has(*ALARMS), ~self.has(*UNJUDGED)[:, self._model]
 
     def has(self, *statuses: str) -> NDArray[np.bool_]:
         """Return where the status is one of these."""
@@ -67,7 +62,7 @@ class Grid:
 
     def status(self, position: int) -> str:
         """Return the status of one window's net shift, which tells whether it was judged."""
-        return _STATUSES[self._codes[position, -1]]
+        return _STATUSES[self._codes[position, self._model]]
 
     def alarm_began(self, position: int, column: int) -> int:
         """Return the first window of an alarm. A window that was not judged does not end one."""

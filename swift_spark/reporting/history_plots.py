@@ -14,14 +14,13 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from swift_spark.alarms.table import NET_SHIFT
 from swift_spark.base.arrays import Floats
-from swift_spark.counts.summary import WHOLE
+from swift_spark.counts.cells import WHOLE
 from swift_spark.errors import ConfigError, DataError
 from swift_spark.reporting import canvas
 from swift_spark.reporting.grid import Grid
 from swift_spark.reporting.words import shorten
-from swift_spark.signals.explanation import scale_of
+from swift_spark.signals.feature import Features
 
 # In rising order of concern: windows that share a cell show their worst.
 _SHADES = {
@@ -41,7 +40,8 @@ def plot_timeline(
     grid: Grid, feature: str, *, title: str | None = None, figsize: canvas.Size = (8, 4.5)
 ) -> tuple[Figure, Any]:
     """Return a figure and its two axes: of the score with its threshold, and of the shift."""
-    column = _column(grid, feature)
+    column = grid.signals.find(feature)
+    signal, _ = grid.signals.owners[column]
     if title is None:
         title = shorten(_in_slice(grid, grid.names[column]), int(8 * figsize[0]))
     figure, axes = canvas.new_figure(figsize, title, nrows=2, sharex=True, height_ratios=[3, 2])
@@ -63,7 +63,7 @@ def plot_timeline(
 
     gaps = edges[np.flatnonzero(np.diff(np.r_[0, ~grid.is_judged, 0]))].reshape(-1, 2)
     for each, label in zip(axes, ("Score", "Shift"), strict=True):
-        each.set_ylabel(f"{label}\n({scale_of(grid.fit, column)})")
+        each.set_ylabel(f"{label}\n({signal.unit()})")
         each.grid(axis="y", color=canvas.FAINT)
         if len(gaps):
             spans = [(start, end - start) for start, end in gaps]
@@ -91,7 +91,7 @@ def plot_heatmap(
         ratio = grid.score / grid.threshold
     shades = np.where(grid.in_alarm, _NOT_JUDGED + 1 + (ratio >= 2) + (ratio >= 4), ratio >= 0.75)
     shades[~grid.is_judged] = _NOT_JUDGED
-    n_features = grid.fit.n_features
+    n_features = len(grid.signals.of(Features).names)
     if top < 1 or (features is not None and not len(features)):
         raise ConfigError("A heat map needs a feature. Name one, or give top as 1 or more.")
     if features is None:
@@ -102,7 +102,8 @@ def plot_heatmap(
         columns = [*ranked, *range(n_features, len(grid.names))]
     else:
         columns = [
-            _column(grid, name) for name in ([features] if isinstance(features, str) else features)
+            grid.signals.find(name)
+            for name in ([features] if isinstance(features, str) else features)
         ]
 
     size = figsize or (9, 1.7 + 0.22 * len(columns))
@@ -130,12 +131,6 @@ def plot_heatmap(
     entries: dict[str, Artist] = {name: Patch(facecolor=shade) for name, shade in _SHADES.items()}
     canvas.add_legend(figure, entries | {"not judged": Patch(**canvas.NOT_JUDGED)})
     return figure, axes
-
-
-def _column(grid: Grid, name: str) -> int:
-    layout = grid.fit.layout
-    is_model = name == NET_SHIFT and name not in layout.names
-    return len(layout.names) if is_model else layout.position(name)
 
 
 def _in_slice(grid: Grid, title: str) -> str:

@@ -14,13 +14,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from swift_spark.alarms.fitted import Fit
-from swift_spark.alarms.policy import Judge
-from swift_spark.alarms.table import NET_SHIFT, Kind
-from swift_spark.counts.summary import WHOLE, Slice, Summary
+from swift_spark.alarms.policy import Policy
+from swift_spark.counts.cells import WHOLE, Slice
+from swift_spark.counts.summary import Summary
 from swift_spark.reporting import words
-from swift_spark.reporting.digest import Digest, Row, column_of
+from swift_spark.reporting.digest import Digest, Row
 from swift_spark.reporting.grid import Grid
-from swift_spark.signals.explanation import Explanation, explain, format_shares
+from swift_spark.signals.bucketed import Bucketed
+from swift_spark.signals.explanation import Explanation, format_shares
+from swift_spark.signals.feature import Features
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,14 +53,14 @@ def fragment(digest: Digest) -> str:
 
 
 def page(
-    digest: Digest, judge: Judge, samples: Samples, grid_of: Callable[[Slice], Grid] | None = None
+    digest: Digest, policy: Policy, samples: Samples, grid_of: Callable[[Slice], Grid] | None = None
 ) -> str:
     """Return the whole page.
 
     `samples` gives the baseline and the rows that a row in alarm judges, by name. A report also
     gives `grid_of`, for the history of a slice.
     """
-    fit, grid_of = judge.fit, grid_of and cache(grid_of)
+    fit, grid_of = policy.fit, grid_of and cache(grid_of)
     alarms = digest.alarms
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # Browsers draw the text.
@@ -72,8 +74,9 @@ def page(
         .get_template("page.html")
         .render(
             digest=digest,
-            fit=fit,
-            settings=judge.settings,
+            profile=fit.profile,
+            notes=fit.notes,
+            settings=policy.settings,
             cards=cards[:_MOST_PLOTTED],
             folded_cards=cards[_MOST_PLOTTED:],
             n_without_card=len(alarms) - len(cards),
@@ -95,18 +98,19 @@ def _card(
 
     where, name = Slice(row["slice_key"], row["slice_value"]), row["feature_name"]
     explanation, figures = None, {}
-    if row["kind"] != Kind.MODEL:
+    signal, index = fit.signals.owners[row["position"]]
+    if isinstance(signal, Bucketed):
         pair, class_name = samples(row), row["class_name"]
         baseline, current = pair.values()
-        output = 0 if class_name is None else fit.classes.index(class_name)
-        explanation = explain(fit, baseline, current, column_of(fit, row), output)
+        output = 0 if class_name is None else signal.classes.index(class_name)
+        explanation = signal.explain(baseline, current, index, output)
         if is_plotted:
             title = "Where the rows lie"
             figures[title], _ = bucket_plot.plot_buckets(
-                fit, name, pair, class_name=class_name, title=title, figsize=_PANEL
+                fit.signals, name, pair, class_name=class_name, title=title, figsize=_PANEL
             )
-    # A feature that is named like the net shift takes that name for itself.
-    if is_plotted and grid_of and (explanation or NET_SHIFT not in fit.layout.names):
+    # Plots go by name, and a feature may have taken that of another signal.
+    if is_plotted and grid_of and fit.signals.find(name) == row["position"]:
         title = "Since when"
         figures[title], _ = history_plots.plot_timeline(
             grid_of(where), name, title=title, figsize=_PANEL
@@ -116,7 +120,9 @@ def _card(
 
 def _movers(fit: Fit, digest: Digest) -> list[Row]:
     """Return the largest terms of the net shift. With classes, each row has its own class."""
-    features = [row for row in digest.rows if row["kind"] == Kind.FEATURE and not fit.classes]
+    features = [
+        row for row in digest.rows if row["kind"] == Features.kind and not fit.profile.classes
+    ]
     return sorted(features, key=lambda row: -abs(row["shift"]))[:6]
 
 

@@ -11,10 +11,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from swift_spark.alarms.table import Kind, Status
+from swift_spark.alarms.table import Status
 from swift_spark.errors import ConfigError, DataError
 from swift_spark.reporting import canvas
 from swift_spark.reporting.words import shorten
+from swift_spark.signals.feature import Features
 
 _BARS: dict[str, tuple[str, dict[str, Any]]] = {
     Status.NEW_DRIFT: ("drift", {"facecolor": canvas.ORANGE}),
@@ -37,7 +38,7 @@ def plot_swift_scores(
     if top < 1 or len(labels) < len(tables):
         raise ConfigError("Give top as 1 or more, and labels as one name for each result.")
     results = [
-        {row["feature_name"]: row for row in table.to_pylist() if row["kind"] == Kind.FEATURE}
+        {row["feature_name"]: row for row in table.to_pylist() if row["kind"] == Features.kind}
         for table in tables
     ]
     if odd := sorted(results[0].keys() ^ results[-1].keys()):

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from swift_spark.base.arrays import Floats, Ints
 from swift_spark.base.names import bind, loosely
 from swift_spark.base.periods import TimeColumn
-from swift_spark.errors import SchemaError
-from swift_spark.scan.worker.counting import Counter
 from swift_spark.scan.worker.inputs import Input
-from swift_spark.scan.worker.partials import Partial
+from swift_spark.scan.worker.plan import ScanPlan
 
 
 class Sample(NamedTuple):
@@ -53,12 +52,6 @@ class Frame(ABC):
         if time:
             self.position(time.name)
 
-    def refuse_type(self, position: int, kind: object, wanted: str) -> NoReturn:
-        raise SchemaError(
-            f"Column {self.columns[position]!r} has the type {kind}, but must hold {wanted}. "
-            "Convert it as you do for the model."
-        )
-
     def vector_names(self, position: int) -> list[str] | None:
         """Return the names of a vector column's elements, where the frame records them all."""
         return None
@@ -74,8 +67,8 @@ class Frame(ABC):
         """Return all rows, or a uniform sample of `size` rows. None if there are no rows."""
 
     @abstractmethod
-    def count(self, counter: Counter) -> list[Partial]:
-        """Run the counter over all rows, in one pass, and return the merged counts."""
+    def count(self, plan: ScanPlan) -> Iterable[pa.RecordBatch]:
+        """Run the plan over all rows, in one pass, and return its partial totals."""
 
     @abstractmethod
     def transform(self, inputs: Sequence[Input], levels: Sequence[Floats]) -> Any:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,14 @@ from swift_spark.base.threads import in_threads, spans
 from swift_spark.counts.lookup import as_numbers
 from swift_spark.errors import SchemaError
 from swift_spark.scan.frame import Frame, Sample
+from swift_spark.scan.worker.census import Census
+from swift_spark.scan.worker.coercion import as_values
 from swift_spark.scan.worker.counting import Counter
 from swift_spark.scan.worker.inputs import Batch, Input, bucket_indices
 from swift_spark.scan.worker.packing import by_column, check_vectors
-from swift_spark.scan.worker.partials import Partial, merge
+from swift_spark.scan.worker.plan import ScanPlan
 
 _BATCH_ROWS = 2**15
-_NUMBERS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
-_TEXTS = {"string", "mixed", "mixed-integer"}
 
 
 class PandasFrame(Frame):
@@ -50,21 +51,23 @@ class PandasFrame(Frame):
             return Sample(buckets, np.zeros(0))
         return Sample(buckets, as_numbers(self._values(rows, [prediction])[0], prediction.name))
 
-    def count(self, counter: Counter) -> list[Partial]:
-        slices = [_as_arrow(self._slice(key)) for key in counter.slice_keys]
+    def count(self, plan: ScanPlan) -> Iterator[pa.RecordBatch]:
+        slices = [_as_arrow(self._slice(key), spells=True) for key in plan.slice_keys]
         times = None
-        if counter.clock:
-            times = _as_arrow(self.frame.iloc[:, self.position(counter.clock.column.name)])
+        if plan.clock:
+            column = self.frame.iloc[:, self.position(plan.clock.column.name)]
+            times = _as_arrow(column, spells=True)
+        groups = Batch(len(self.frame), [], times, slices)
+        shares = spans(len(self.frame), _BATCH_ROWS * (4 if len(plan.inputs) < 200 else 1))
+        if (times is not None or slices) and Census(plan).could_refuse(len(self.frame)):
+            Counter(plan).survey(map(groups.part, shares))
 
-        def count_rows(rows: slice) -> list[Partial]:
-            values = self._values(self.frame.iloc[rows], counter.inputs)
-            whole = Batch(values, None if times is None else times[rows], [s[rows] for s in slices])
-            return list(counter.count(map(whole.part, spans(len(values[0]), _BATCH_ROWS))))
+        def count_rows(rows: slice) -> list[pa.RecordBatch]:
+            values = self._values(self.frame.iloc[rows], plan.inputs)
+            share = groups.part(rows)._replace(values=values)
+            return list(Counter(plan).count(map(share.part, spans(share.n_rows, _BATCH_ROWS))))
 
-        shares = spans(len(self.frame), _BATCH_ROWS * (4 if len(counter.inputs) < 200 else 1))
-        partials = [partial for some in in_threads(count_rows, shares) for partial in some]
-        partials.sort(key=lambda p: (p.window, p.key, p.value is None, p.value or "", p.part))
-        return list(merge(partials, counter.slice_keys))
+        return chain.from_iterable(in_threads(count_rows, shares))
 
     def transform(self, inputs: Sequence[Input], levels: Sequence[Floats]) -> pd.DataFrame:
         vectors = self._vectors(self.frame, inputs)
@@ -72,7 +75,11 @@ class PandasFrame(Frame):
 
         def to_levels(j: int) -> Any:
             each = inputs[j]
-            values = self._read(series[j], each) if each.element is None else vectors[each.element]
+            values = (
+                as_values(_as_arrow(series[j]), each)
+                if each.element is None
+                else vectors[each.element]
+            )
             found = np.empty((len(values), len(levels[j])))
             for rows in spans(len(values), _BATCH_ROWS):
                 buckets = each.lookup.locate(values[rows], each.name)
@@ -115,7 +122,7 @@ class PandasFrame(Frame):
     def _values(self, rows: pd.DataFrame, inputs: Sequence[Input]) -> list[Floats | pa.Array]:
         vectors = self._vectors(rows, inputs)
         return [
-            self._read(rows.iloc[:, each.position], each)
+            as_values(_as_arrow(rows.iloc[:, each.position]), each)
             if each.element is None
             else vectors[each.element]
             for each in inputs
@@ -131,49 +138,29 @@ class PandasFrame(Frame):
         check_vectors([len(each) if np.ndim(each) == 1 else 0 for each in vectors], width)
         return by_column(np.array(vectors, dtype=np.float64))
 
-    def _read(self, column: pd.Series, each: Input) -> Floats | pa.Array:
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            known, codes = self._read(pd.Series(column.cat.categories), each), column.cat.codes
-            if isinstance(known, np.ndarray):
-                return np.append(known, np.nan).take(codes)
-            return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes.to_numpy() < 0), known)
-        if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "O":
-            column = column.astype(object)
-        kind = "string" if column.dtype.kind == "U" else types.infer_dtype(column, skipna=True)
-        if kind in _TEXTS or (kind in ("integer", "decimal") and each.lookup.has_long_integers):
-            text = column if kind == "string" else _spelled(column)
-            return _whole(pa.array(text, from_pandas=True)).cast(pa.string())
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-            return np.ascontiguousarray(column, dtype=np.float64)
-        present = column.notna().to_numpy()
-        if kind not in _NUMBERS and present.any():
-            self.refuse_type(each.position, kind, "numbers or labels")
-        numbers = np.full(len(column), np.nan)
-        numbers[present] = column[present].to_numpy(np.float64)
-        return numbers
 
-
-def _spelled(column: pd.Series) -> pd.Series:
-    return column.astype(object).map(str, na_action="ignore")
-
-
-def _as_arrow(column: pd.Series) -> pa.Array:
-    """Return a time or slice column as Spark would hand it over."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        known, codes = _as_arrow(pd.Series(column.cat.categories)), column.cat.codes.to_numpy()
-        return known.take(pa.array(codes, mask=codes < 0))
+def _as_arrow(column: pd.Series, *, spells: bool = False) -> pa.Array:
+    """Return a column as it is. With `spells`, intervals, periods and UUIDs become text."""
+    kind = column.dtype
+    if isinstance(kind, np.dtype) and kind.kind in "iuf":  # With no copy, and NaN left in place.
+        return pa.array(
+            np.ascontiguousarray(column.to_numpy(np.float64 if kind.kind == "f" else kind))
+        )
+    if isinstance(kind, pd.CategoricalDtype):
+        known = _as_arrow(pd.Series(column.cat.categories), spells=spells)
+        codes = column.array.codes
+        return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), known)
+    if isinstance(kind, pd.SparseDtype):
+        return _as_arrow(column.sparse.to_dense(), spells=spells)
     try:
-        array = _whole(pa.array(column, from_pandas=True))
-    except (pa.ArrowInvalid, pa.ArrowTypeError):
-        array = pa.array(_spelled(column), from_pandas=True)
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
-    if isinstance(array.type, pa.BaseExtensionType):  # Intervals, periods, UUIDs.
-        array = pa.array(_spelled(column), pa.string(), from_pandas=True)
-    if pa.types.is_nested(array.type):
-        raise SchemaError(f"Column {column.name!r} holds lists or records: use plain values.")
-    return array.cast(pa.string()).cast(pa.float64()) if pa.types.is_decimal(array.type) else array
-
-
-def _whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+        array = pa.array(column, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # Objects of mixed types.
+        return _spelled(column)
+    if spells and isinstance(array.type, pa.BaseExtensionType):
+        return _spelled(column)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _spelled(column: pd.Series) -> pa.Array:
+    texts = column.astype(object).map(str, na_action="ignore")
+    return pa.array(texts.to_numpy(object), pa.string(), from_pandas=True)

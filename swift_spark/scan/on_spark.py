@@ -14,18 +14,21 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.functions import pandas_udf
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 
 from swift_spark.base.arrays import Floats
 from swift_spark.counts.lookup import as_numbers
 from swift_spark.errors import SchemaError
 from swift_spark.scan.frame import Frame, Sample
 from swift_spark.scan.pushdown import time_filter
-from swift_spark.scan.shipping import executor_errors, map_batches, ship
+from swift_spark.scan.shipping import collect, executor_errors, map_batches, ship, unpacked
 from swift_spark.scan.worker import partials
+from swift_spark.scan.worker.census import Census
+from swift_spark.scan.worker.coercion import reads_as_text, wrong_type
 from swift_spark.scan.worker.counting import Counter
 from swift_spark.scan.worker.inputs import Input, bucket_indices
 from swift_spark.scan.worker.packing import NUMBERS, TEXTS, TIME, VECTOR, Packing
-from swift_spark.scan.worker.partials import Partial
+from swift_spark.scan.worker.plan import ScanPlan
 
 _TEXT = (T.StringType, T.CharType, T.VarcharType)
 _NUMBER = (T.NumericType, T.BooleanType, T.NullType)
@@ -86,32 +89,27 @@ class SparkFrame(Frame):
         kept = np.random.default_rng(seed).permutation(buckets.shape[1])[:size]
         return Sample(buckets.take(kept, axis=1), logged[kept] if prediction else logged)
 
-    def count(self, counter: Counter) -> list[Partial]:
-        rows, groups = self._slices(counter.slice_keys)
-        if clock := counter.clock:
+    def count(self, plan: ScanPlan) -> Iterator[pa.RecordBatch]:
+        rows, groups = self._slices(plan.slice_keys)
+        if clock := plan.clock:
             position = self.position(clock.column.name)
             kind = self.fields[position].dataType
-            if not isinstance(kind, (*_TIME, *_TEXT, T.NumericType, T.NullType)):
-                self.refuse_type(position, kind.simpleString(), "times")
+            groups.insert(0, f"{_plain(position, kind, clock.column.name)} AS {TIME}")
             if (wanted := time_filter(f"c{position}", kind, clock)) is not None:
                 rows = rows.where(wanted)
-            groups.insert(0, f"{_plain(position, kind)} AS {TIME}")
-        rows, arrays, packed = self._pack(rows, counter.inputs)
-        keys = counter.slice_keys
+        rows, arrays, packed = self._pack(rows, plan.inputs)
 
         counted = map_batches(
             rows.selectExpr(*arrays, *groups),
-            lambda batches: partials.to_arrow(counter.count(packed.batches(batches))),
-            partials.SCHEMA,
+            lambda batches: Counter(plan).count(packed.batches(batches)),
+            from_arrow_schema(partials.SCHEMA),
         )
         # Merged on the cluster, so what the driver receives does not grow with the partitions.
-        merged = map_batches(
-            counted.repartition("window", "key").sortWithinPartitions(*Partial._fields[:4]),
-            lambda batches: partials.to_arrow(partials.merge(partials.from_arrow(batches), keys)),
-            partials.SCHEMA,
-        )
-        with executor_errors():
-            return [Partial(*row) for row in merged.collect()]
+        in_order = counted.repartition("start", "key").sortWithinPartitions(*partials.ADDRESS.names)
+        streams = collect(in_order, lambda batches: partials.merge(Census(plan).watch(batches)))
+        for _ in Census(plan).watch(unpacked(streams)):
+            pass  # While they are compressed, too many cells take little room.
+        return unpacked(streams)
 
     def transform(self, inputs: Sequence[Input], levels: Sequence[Floats]) -> DataFrame:
         rows, arrays, packed = self._pack(self._numbered(), inputs)
@@ -171,9 +169,7 @@ class SparkFrame(Frame):
                         f"{str(error).strip().splitlines()[0]}"
                     ) from None
                 position = len(self.columns) + len(expressions) - 1
-            if not isinstance(kind, (*_TEXT, *_NUMBER, *_TIME)):
-                raise SchemaError(f"The slice {key!r} is {kind.simpleString()}: use plain values.")
-            selected.append(f"{_plain(position, kind)} AS slice{i}")
+            selected.append(f"{_plain(position, kind, key)} AS slice{i}")
         return self._numbered(*expressions), selected
 
     def _pack(
@@ -190,14 +186,11 @@ class SparkFrame(Frame):
                 widths[VECTOR] = widths.get(VECTOR, 0) + 1
                 places.append((VECTOR, each.element))
                 continue
-            is_whole = isinstance(kind, T.IntegralType) or getattr(kind, "scale", None) == 0
-            if isinstance(kind, _TEXT) or (is_whole and each.lookup.has_long_integers):
+            if reads_as_text(_arrow_type(kind, each.name), each):
                 name, element = TEXTS, f"cast({column} AS string)"
-            elif isinstance(kind, _NUMBER):
+            else:
                 # Without nulls, Spark writes the array faster and Python reads it with no copy.
                 name, element = NUMBERS, f"coalesce(cast({column} AS double), double('NaN'))"
-            else:
-                self.refuse_type(each.position, kind.simpleString(), "numbers or labels")
             places.append((name, len(elements[name])))
             elements[name].append(element)
         for name, listed in elements.items():
@@ -210,17 +203,24 @@ class SparkFrame(Frame):
         if isinstance(kind, T.ArrayType) and isinstance(kind.elementType, T.NumericType):
             return rows, f"cast({column} AS array<double>)"
         if type(kind).__name__ != "VectorUDT":
-            self.refuse_type(position, kind.simpleString(), "vectors or arrays of numbers")
+            raise wrong_type(self.columns[position], kind.simpleString(), "vectors of numbers")
         from pyspark.ml.functions import vector_to_array
 
         dense = F.when(F.col(column).isNotNull(), vector_to_array(F.col(column)))
         return rows.withColumn("dense", dense), "dense"
 
 
-def _plain(position: int, kind: T.DataType) -> str:
-    """Return a column in a type that reaches Python as pandas would hold it."""
-    if isinstance(kind, T.DecimalType):
-        return f"cast(c{position} AS double)"
-    return (
-        f"cast(c{position} AS string)" if isinstance(kind, (*_TEXT, T.NullType)) else f"c{position}"
-    )
+def _arrow_type(kind: T.DataType, name: str) -> pa.DataType:
+    if isinstance(kind, _TEXT):
+        return pa.string()
+    if isinstance(kind, _TIME):
+        return pa.timestamp("us")
+    if isinstance(kind, _NUMBER):
+        return to_arrow_type(kind)
+    raise wrong_type(name, kind.simpleString(), "plain values")
+
+
+def _plain(position: int, kind: T.DataType, name: str) -> str:
+    """Return a time or slice column in a type that every Spark version can write to Arrow."""
+    is_text = _arrow_type(kind, name) in (pa.string(), pa.null())
+    return f"cast(c{position} AS string)" if is_text else f"c{position}"

@@ -17,23 +17,29 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from swift_spark import errors
 
+Batches = Iterable[pa.RecordBatch]
+
 _BY_VALUE = threading.Lock()  # The registration is process-wide.
 _BYTES_A_ROW = 4 * 2**20
+
+
+def by_value(task: Callable[..., Any]) -> bytes:
+    """Pickle a task with the code that it uses."""
+    package = sys.modules["swift_spark"]
+    with _BY_VALUE:
+        cloudpickle.register_pickle_by_value(package)
+        try:
+            return bytes(cloudpickle.dumps(task))
+        finally:
+            cloudpickle.unregister_pickle_by_value(package)
 
 
 def ship(spark: SparkSession, task: Callable[..., Any]) -> Callable[[], Callable[..., Any]]:
     """Return a function that gives `task` back on any executor.
 
-    The task is pickled with the code that it uses. It travels as a broadcast variable, or in the
-    closure where the session has none (Spark Connect).
+    It travels as a broadcast variable, or in the closure where Spark Connect has none.
     """
-    package = sys.modules["swift_spark"]
-    with _BY_VALUE:
-        cloudpickle.register_pickle_by_value(package)
-        try:
-            payload = cloudpickle.dumps(task)
-        finally:
-            cloudpickle.unregister_pickle_by_value(package)
+    payload = by_value(task)
     if type(spark).__module__.startswith("pyspark.sql.connect"):
         return lambda: pickle.loads(payload)
     broadcast = spark.sparkContext.broadcast(payload)
@@ -70,8 +76,7 @@ def to_spark(spark: SparkSession, table: pa.Table) -> DataFrame:
 
     def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            for stream in batch.column(0).to_pylist():
-                yield from pa.ipc.open_stream(stream)
+            yield from unpacked(batch.column(0).to_pylist())
 
     rows_at_once = max(len(table) * _BYTES_A_ROW // max(table.nbytes, 1), 1)
     streams = [(_stream(batch),) for batch in table.combine_chunks().to_batches(rows_at_once)]
@@ -81,15 +86,25 @@ def to_spark(spark: SparkSession, table: pa.Table) -> DataFrame:
 
 def from_spark(frame: DataFrame, schema: pa.Schema) -> pa.Table:
     """Collect a DataFrame as an Arrow table of this schema: the reverse of `to_spark`."""
+    tables = (pa.Table.from_batches([x]) for x in unpacked(collect(frame.select(*schema.names))))
+    return pa.concat_tables([schema.empty_table(), *(table.cast(schema) for table in tables)])
 
-    def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
+
+def collect(frame: DataFrame, task: Callable[[Batches], Batches] = iter) -> list[bytes]:
+    """Return the batches that `task` makes of each partition, compressed."""
+
+    def pack(batches: Batches) -> Iterator[pa.RecordBatch]:
+        for batch in task(batches):
             yield pa.record_batch([pa.array([_stream(batch)])], names=["stream"])
 
     with executor_errors():
-        rows = map_batches(frame.select(*schema.names), pack, "stream binary").collect()
-    tables = (pa.ipc.open_stream(bytes(row[0])).read_all().cast(schema) for row in rows)
-    return pa.concat_tables([schema.empty_table(), *tables])
+        return [bytes(row[0]) for row in map_batches(frame, pack, "stream binary").collect()]
+
+
+def unpacked(streams: Iterable[bytes]) -> Iterator[pa.RecordBatch]:
+    """Yield the batches of compressed streams."""
+    for stream in streams:
+        yield from pa.ipc.open_stream(stream)
 
 
 def _stream(batch: pa.RecordBatch) -> bytes:

@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from swift_spark.alarms.fitted import Fit
 from swift_spark.base.arrays import Floats
 from swift_spark.counts.lookup import NULL_BUCKET
 from swift_spark.counts.summary import Summary
@@ -68,11 +67,14 @@ class Explanation:
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{sentence}.</p>{table}</div>'
 
 
-def explain(fit: Fit, baseline: Summary, current: Summary, column: int, output: int) -> Explanation:
-    """Explain one monitored column's shift in one model output."""
-    buckets, span = fit.layout.columns[column], fit.layout.span(column)
+def explain(
+    baseline: Summary, current: Summary, column: int, output: int, unit: str, class_name: str | None
+) -> Explanation:
+    """Explain one column's shift in one model output, whose levels measure `unit`."""
+    layout = current.layout
+    buckets, span = layout.columns[column], layout.span(column)
     before, after = baseline.counts[span] / baseline.n_rows, current.counts[span] / current.n_rows
-    levels = fit.layout.ranking.levels[output, span]
+    levels = layout.ranking.levels[output, span]
     offsets, growth, filled = levels - before @ levels, after - before, before + after
     # Rows that move into a neutral range have no effect there, yet that is where they went. So a
     # move also counts for itself, at the size of a typical offset.
@@ -93,22 +95,12 @@ def explain(fit: Fit, baseline: Summary, current: Summary, column: int, output: 
     ]
     parts.sort(key=lambda part: -abs(part.effect))
 
-    class_name = fit.classes[output] if fit.classes and column < fit.n_features else None
     shift = math.fsum(part.effect for part in parts)
     if abs(parts[0].effect) > _NOISE * abs(levels).max():
-        sentence = _sentence(parts, shift, typical, scale_of(fit, column, class_name))
+        sentence = _sentence(parts, shift, typical, unit)
     else:
         sentence = f"{buckets.feature_name} did not move in a way that the model can see"
     return Explanation(buckets.feature_name, shift, tuple(parts), sentence, class_name)
-
-
-def scale_of(fit: Fit, column: int, class_name: str | None = None) -> str:
-    """Return what a column's levels measure, such as "log-odds"."""
-    if fit.prediction_col and column == fit.n_features:
-        return "mean prediction"
-    if class_name is None:
-        return fit.scale
-    return f"{fit.scale.removeprefix('class ')} of class {class_name}"
 
 
 def _range_starts(changes: Floats) -> list[int]:
@@ -156,7 +148,7 @@ def _sentence(parts: Sequence[Part], shift: float, typical: float, scale: str) -
     others = [p for p in parts if p is not lead and abs(p.effect) > 0.02 * abs(parts[0].effect)]
     is_all_rest = len(others) == 1 and lead.share_before + others[0].share_before > 0.98
     if not others or (is_all_rest and NULL_BUCKET not in others[0].buckets):
-        unsaid = 0  # The other part is all remaining rows: the same move, seen from behind.
+        unsaid = 0  # The other part holds all other rows, so naming it would add nothing.
     elif abs(unsaid) > much:
         second = max(others, key=lambda part: part.effect * unsaid)
         text, unsaid = f"{text} while {_movement(second)}", unsaid - second.effect

@@ -5,18 +5,21 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from scipy.stats import false_discovery_control
 
 from swift_spark.base.arrays import Bools, Floats
 from swift_spark.base.settings import VerdictSettings
+from swift_spark.counts.statistics import BUCKETS
 from swift_spark.counts.summary import Summary
+from swift_spark.stats.pairs import Pairs
 
 _MOST_EXTRA_DRAWS = 10**6
 
 
 def permutation_p_values(
-    baseline: Summary, current: Summary, n_tests: int, settings: VerdictSettings
+    pair: Pairs, columns: slice, n_tests: int, settings: VerdictSettings
 ) -> Floats:
-    """Return each column's p-value. It depends on the counts and the settings alone.
+    """Return the p-values of some columns. They depend on the counts and the settings alone.
 
     A p-value of 0.05 or less rests on at least `n_permutations` draws. More are allowed where a
     lone drifted feature would need them to pass the correction among `n_tests`.
@@ -25,9 +28,9 @@ def permutation_p_values(
 
     needed = math.ceil(min(2 * n_tests / settings.alpha, _MOST_EXTRA_DRAWS))
     return p_values(
-        current.layout.ranking,
-        baseline.counts.astype(np.int64),
-        current.counts.astype(np.int64),
+        pair.layout.ranking.of(columns),
+        pair.before[BUCKETS][0],
+        pair.after[BUCKETS][0],
         settings.order,
         max(settings.n_permutations // 20, 10),
         max(settings.n_permutations, needed),
@@ -41,28 +44,16 @@ def correct(p_values: Floats, settings: VerdictSettings) -> Bools:
     >>> correct(np.array([0.01, 0.03, 0.9]), VerdictSettings()).tolist()
     [True, True, False]
     """
-    if settings.correction == "bonferroni":
+    # Both corrections only raise p-values, and most windows have none that is small.
+    if settings.correction == "bonferroni" or not (p_values <= settings.alpha).any():
         return p_values * len(p_values) <= settings.alpha
-    rising = np.sort(p_values)
-    passing = rising[rising * len(rising) <= settings.alpha * np.arange(1, len(rising) + 1)]
-    return p_values <= passing.max(initial=-1)
+    return np.atleast_1d(false_discovery_control(p_values)) <= settings.alpha
 
 
-def net_shift_p_value(
-    baseline: Summary, current: Summary, net_shifts: Floats, n_features: int, covariation: Floats
-) -> float:
-    """Return a two-sided normal p-value for the largest net shift over the model's outputs.
-
-    Counts do not say how features vary together, so that factor comes from the fit sample.
-    """
-    layout = current.layout
-    end, total = layout.starts[n_features], baseline.n_rows + current.n_rows
-    shares = (baseline.counts[:end].astype(np.float64) + current.counts[:end]) / total
-    levels = layout.ranking.levels[:, :end]
-    means = np.add.reduceat(levels * shares, layout.starts[:n_features], axis=1)
-    variances = (levels * levels * shares).sum(axis=1) - np.square(means).sum(axis=1)
-    output = np.abs(net_shifts).argmax()
-    variance = covariation[output] * variances[output] * (1 / baseline.n_rows + 1 / current.n_rows)
-    if variance <= 0:
-        return float(net_shifts[output] == 0)
-    return min(len(net_shifts) * math.erfc(abs(net_shifts[output]) / math.sqrt(2 * variance)), 1.0)
+def sampling_noise(summary: Summary) -> Floats:
+    """Return each column's W1 from sampling alone, before its factor ``sqrt(1/n + 1/m)``."""
+    layout, n_rows = summary.layout, summary.n_rows
+    # The shares of each column add up to 1, so the fraction of their running sum is its own.
+    below = summary.counts[layout.ranking.order].cumsum(axis=1) % n_rows / n_rows
+    steps = np.diff(layout.ranking.ranked_levels, append=0) * np.sqrt(below * (1 - below))
+    return np.add.reduceat(steps, layout.starts[:-1], axis=1).max(axis=0)

@@ -13,17 +13,16 @@ import pyarrow.compute as pc
 from swift_spark.alarms import table as rows
 from swift_spark.alarms.evaluation import evaluate
 from swift_spark.alarms.history import History
-from swift_spark.alarms.policy import Judge
+from swift_spark.alarms.policy import Policy
 from swift_spark.base.periods import Calendar
-from swift_spark.counts.summary import Cell, Slice
-from swift_spark.results import DriftReport
+from swift_spark.counts.cells import Cell, Slice
 from swift_spark.storage.series import Series, digest, summary_digest, verdict_settings
 
 
 class Evaluation(NamedTuple):
-    """The whole history's report, and those of its rows that the stored results lack."""
+    """The whole history's rows, and those of them that the stored results lack."""
 
-    report: DriftReport
+    table: pa.Table
     fresh: pa.Table
 
 
@@ -58,12 +57,12 @@ def merge(stored: History, scanned: History, *, is_backfill: bool) -> tuple[Hist
         return history.cells[Cell(window)].n_rows if window in history.by_window else 0
 
     taken = {w for w in scanned.by_window if is_backfill or n_rows(scanned, w) >= n_rows(stored, w)}
-    kept = {cell: each for cell, each in stored.cells.items() if cell.window not in taken}
+    kept = {cell: each for cell, each in stored.cells.items() if cell.start not in taken}
     merged = replace(
         scanned,
         windows=sorted(known | set(scanned.windows)),
         open_windows=frozenset(still_open),
-        cells=kept | {cell: each for cell, each in scanned.cells.items() if cell.window in taken},
+        cells=kept | {cell: each for cell, each in scanned.cells.items() if cell.start in taken},
     )
     changed = [
         window
@@ -83,24 +82,24 @@ def since(table: pa.Table, first: int | None, calendar: Calendar) -> pa.Table:
 
 
 def bring_up_to_date(
-    judge: Judge, history: History, n_baseline: int, series: Series, stored: pa.Table
+    policy: Policy, history: History, series: Series, stored: pa.Table
 ) -> Evaluation:
     """Judge the history from the first window whose stored results are missing or outdated.
 
     Each window's `evaluation_id` covers the settings, its counts and the id before it. So late
     rows, changed settings and a run that was cut off all show in the same way.
     """
-    ids = _evaluation_ids(judge, history, n_baseline)
+    ids = _evaluation_ids(policy, history)
     dates = {window: history.calendar.local(window).date() for window in history.windows}
     present = set(pc.unique(stored["evaluation_id"]).to_pylist())
     stale = next((dates[w] for w in history.windows if ids[w] not in present), date.max)
     valid = pa.array([ids[w] for w in history.windows if dates[w] < stale], pa.string())
-    kept = _in_order(stored.filter(pc.is_in(stored["evaluation_id"], valid)), judge)
+    kept = _in_order(stored.filter(pc.is_in(stored["evaluation_id"], valid)), policy)
 
     first = next((w for w in history.windows if dates[w] >= stale), None)
     table = rows.SCHEMA.empty_table()
     if first is not None:
-        table = evaluate(judge, history, n_baseline, first, _open_alarms(kept))
+        table = evaluate(policy, history, first, _open_alarms(kept))
     window_of = np.searchsorted(
         history.windows, table["window_start"].cast(pa.int64()).to_numpy() // 10**6
     )
@@ -109,12 +108,11 @@ def bring_up_to_date(
         pa.array(ids.values(), pa.string()).take(window_of),
         pa.array(dates.values(), pa.date32()).take(window_of),
     )
-    report = DriftReport(judge, history, n_baseline, pa.concat_tables([kept, table]))
-    return Evaluation(report, fresh)
+    return Evaluation(pa.concat_tables([kept, table]), fresh)
 
 
-def _evaluation_ids(judge: Judge, history: History, n_baseline: int) -> dict[int, str]:
-    ids, previous = {}, digest(verdict_settings(judge), n_baseline)
+def _evaluation_ids(policy: Policy, history: History) -> dict[int, str]:
+    ids, previous = {}, digest(verdict_settings(policy), policy.choice.n_windows or 0)
     for window in history.windows:
         cells = [
             (*where, summary_digest(x)) for where, x in history.by_window.get(window, {}).items()
@@ -123,17 +121,14 @@ def _evaluation_ids(judge: Judge, history: History, n_baseline: int) -> dict[int
     return ids
 
 
-def _in_order(stored: pa.Table, judge: Judge) -> pa.Table:
+def _in_order(stored: pa.Table, policy: Policy) -> pa.Table:
     """Return stored rows as `evaluate` gave them: a table keeps no order."""
-    names = pa.array(judge.fit.layout.names)
-    is_model = pc.equal(stored["kind"], rows.Kind.MODEL.value)
     keys = {
         "window": stored["window_start"],
         "is_slice": stored["slice_key"].is_valid(),
         "key": stored["slice_key"],
         "value": stored["slice_value"],
-        "is_model": is_model,
-        "position": pc.index_in(stored["feature_name"], names),
+        "position": rows.positions(policy.fit.signals, stored),
     }
     order = pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys])
     return stored.select(rows.SCHEMA.names).take(order)

@@ -13,8 +13,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from swift_spark.alarms.table import Kind
 from swift_spark.errors import SetupError, StorageError
+from swift_spark.signals.feature import Features
+from swift_spark.signals.net_shift import NetShift
 
 _MODEL_METRICS = ("n_rows", "swift_max", "swift_mean", "swift_weighted")
 
@@ -56,12 +57,12 @@ def _metrics(table: pa.Table) -> Iterator[tuple[str, float, int, int]]:
     keys: dict[str, str] = {}
     n_drifted = 0
     for row in table.filter(pc.field("slice_key").is_null()).to_pylist():
-        if row["kind"] == Kind.MODEL:  # The last row of its window.
+        if row["kind"] == NetShift.kind:  # The last row of its window.
             values = {name: row[name] for name in _MODEL_METRICS} | {"net_shift": row["shift"]}
             values["num_drifted"] = None if row["is_drifted"] is None else n_drifted
             n_drifted = 0
         else:
-            n_drifted += bool(row["is_drifted"]) and row["kind"] == Kind.FEATURE
+            n_drifted += bool(row["is_drifted"]) and row["kind"] == Features.kind
             values = {_key(row["feature_name"], keys): row["swift_score"]}
         start = row["window_start"]
         seconds = int(start.timestamp() if start else time.time())

@@ -9,17 +9,22 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from swift_spark.alarms.backtest import AGAINST_REFERENCE, Calibration, Usual
 from swift_spark.alarms.fitted import Fit
+from swift_spark.alarms.thresholds import Thresholds, Usual
 from swift_spark.base import files, limits
 from swift_spark.base.arrays import narrow
 from swift_spark.base.periods import Calendar, TimeColumn
 from swift_spark.base.settings import Settings, Strict
 from swift_spark.bucketing import build_buckets, build_category_buckets
+from swift_spark.counts.cells import WHOLE, Slice
+from swift_spark.counts.layout import Layout
 from swift_spark.counts.lookup import Label
-from swift_spark.counts.summary import WHOLE, Layout, Slice, Summary
+from swift_spark.counts.statistics import BUCKETS, OUTSIDE
+from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, DataError, FormatError
-from swift_spark.scan.scanning import Vector
+from swift_spark.scan.binding import Vector
+from swift_spark.signals.profile import Profile
+from swift_spark.signals.registry import Signals
 from swift_spark.types import BucketSet
 
 FORMAT = "swift-spark-monitor"
@@ -144,12 +149,18 @@ def _describe(fit: Fit) -> dict[str, Any]:
         }
 
     def reference(where: Slice) -> dict[str, Any]:
-        found = {**where._asdict(), "counts": fit.reference[where].counts.tolist()}
-        if (calibration := fit.calibrations.get(where)) is None:
+        found = {
+            **where._asdict(),
+            "counts": np.concatenate([*fit.reference[where].statistics.values()]).tolist(),
+        }
+        if (calibration := fit.thresholds.get(where)) is None:
             return found
         usual = {
             str(length): {
-                "levels": {str(history): x.tolist() for history, x in each.levels.items()},
+                "levels": {
+                    str(n): x.tolist()
+                    for n, x in ({0: each.against_reference} | each.against_earlier).items()
+                },
                 "ceilings": each.ceilings.tolist(),
             }
             for length, each in calibration.by_length.items()
@@ -160,11 +171,14 @@ def _describe(fit: Fit) -> dict[str, Any]:
     return {
         "columns": list(map(column, fit.layout.columns, fit.layout.ranges.tolist())),
         "features_col": fit.vector.column,
-        **{k: getattr(fit, k).tolist() for k in ("used", "importance", "explained", "covariation")},
         **{
-            k: getattr(fit, k)
-            for k in ("output_sd", "prediction_sd", "scale", "classes", "slice_by", "notes")
+            k: getattr(fit.profile, k).tolist()
+            for k in ("used", "importance", "explained", "covariation")
         },
+        **{k: getattr(fit.profile, k) for k in ("output_sd", "scale", "classes")},
+        "prediction_sd": (fit.signals.learned["prediction"] or {}).get("sd"),
+        "slice_by": fit.slice_by,
+        "notes": fit.notes,
         "time": time
         and {"column": time.name, **time.calendar._asdict(), "time_format": time.time_format},
         "reference": list(map(reference, fit.reference)),
@@ -186,13 +200,19 @@ def _rebuild(stored: _Fit) -> Fit:
     reference, calibrations = {}, {}
     for each in stored.reference:
         where, counts = Slice(each.key, each.value), np.array(each.counts, dtype=np.int64)
-        _require(len(counts) == layout.size)
+        _require(len(counts) == layout.n_buckets + n_columns)
         totals = np.add.reduceat(counts, layout.starts)[:-1]
         _require(totals.min() == totals.max() > 0)
-        reference[where] = Summary(layout, narrow(counts))
+        reference[where] = Summary(
+            layout,
+            {
+                BUCKETS: narrow(counts[: layout.n_buckets]),
+                OUTSIDE: narrow(counts[layout.n_buckets :]),
+            },
+        )
         if each.n_periods is not None:
             usual = {length: _usual(found, layout) for length, found in each.usual.items()}
-            calibrations[where] = Calibration(each.n_periods, usual)
+            calibrations[where] = Thresholds(each.n_periods, usual)
     _require(WHOLE in reference)
 
     time = None
@@ -200,23 +220,21 @@ def _rebuild(stored: _Fit) -> Fit:
         calendar = Calendar(stored.time.granularity, stored.time.time_zone)
         time = TimeColumn(stored.time.column, calendar, stored.time.time_format).checked()
     codes = {c.name: dict(c.codes) for c in stored.columns if c.codes is not None}
-    return Fit(
+    profile = Profile(
         layout=layout,
-        vector=Vector(stored.features_col, codes),
         used=np.array(stored.used),
         importance=np.array(stored.importance),
         explained=np.array(stored.explained),
         output_sd=stored.output_sd,
-        prediction_sd=stored.prediction_sd,
         covariation=np.array(stored.covariation),
         scale=stored.scale,
         classes=tuple(stored.classes),
-        time=time,
-        slice_by=tuple(stored.slice_by),
-        reference=reference,
-        calibrations=calibrations,
-        notes=tuple(stored.notes),
+        prediction_col=None if stored.prediction_sd is None else layout.names[-1],
     )
+    prediction = None if stored.prediction_sd is None else {"sd": stored.prediction_sd}
+    signals = Signals(profile, {"feature": {}, "prediction": prediction, "model": {}})
+    vector, slice_by = Vector(stored.features_col, codes), tuple(stored.slice_by)
+    return Fit(signals, vector, time, slice_by, reference, calibrations, tuple(stored.notes))
 
 
 def _buckets(column: _Column, outputs: int) -> BucketSet:
@@ -234,10 +252,10 @@ def _buckets(column: _Column, outputs: int) -> BucketSet:
 
 def _usual(stored: _Usual, layout: Layout) -> Usual:
     levels = {history: np.array(each) for history, each in stored.levels.items()}
-    _require({AGAINST_REFERENCE, 1} <= set(levels) and min(levels) >= 0)
+    _require({0, 1} <= set(levels) and min(levels) >= 0)
     _require(all(each.shape == (2, len(layout.columns) + 1) for each in levels.values()))
     _require(len(stored.ceilings) == layout.n_buckets)
-    return Usual(levels, np.array(stored.ceilings, dtype=np.uint8))
+    return Usual(levels.pop(0), levels, np.array(stored.ceilings, dtype=np.uint8))
 
 
 def _require(holds: bool | np.bool_) -> None:

@@ -14,13 +14,16 @@ import pyarrow as pa
 
 from swift_spark.alarms import table as rows
 from swift_spark.alarms.history import History
-from swift_spark.alarms.policy import Judge
+from swift_spark.alarms.policy import Policy
+from swift_spark.base import limits
 from swift_spark.base.arrays import narrow
 from swift_spark.base.periods import Calendar
 from swift_spark.base.settings import VerdictSettings
-from swift_spark.counts.summary import WHOLE, Cell, Layout, Slice, Summary
+from swift_spark.counts.cells import WHOLE, Cell, Slice
+from swift_spark.counts.layout import Layout
+from swift_spark.counts.statistics import BUCKETS, OUTSIDE
+from swift_spark.counts.summary import Summary
 from swift_spark.errors import FormatError
-from swift_spark.scan.scanning import check_size
 from swift_spark.storage.tables import FORMAT_VERSION
 
 _OWNER = pa.schema({"monitor_name": pa.string(), "fit_id": pa.string()})
@@ -51,9 +54,9 @@ def summary_digest(summary: Summary) -> str:
     return digest(*_encode(summary))
 
 
-def verdict_settings(judge: Judge) -> dict[str, Any]:
+def verdict_settings(policy: Policy) -> dict[str, Any]:
     """Return the settings on which a verdict depends."""
-    return judge.settings.model_dump(include=set(VerdictSettings.model_fields))
+    return policy.settings.model_dump(include=set(VerdictSettings.model_fields))
 
 
 class Series(NamedTuple):
@@ -126,21 +129,28 @@ def read_history(
         is_open_at[start] = is_open
         if n_rows:
             cells[Cell(start, where)] = summary
-    check_size(list(cells), layout)
+    limits.CELLS.check(len(cells), "The table")
+    limits.COUNTS.check(len(cells) * layout.n_buckets, "The table")
     still_open = frozenset(start for start, is_open in is_open_at.items() if is_open)
     return History(calendar, slice_by, sorted(seen), still_open, cells)
 
 
 def _encode(summary: Summary) -> tuple[bytes, bytes]:
-    return narrow(summary.counts).tobytes(), summary.periods.astype("<i8").tobytes()
+    return narrow(
+        np.concatenate([summary.counts, summary.statistics[OUTSIDE]])
+    ).tobytes(), summary.periods.astype("<i8").tobytes()
 
 
 def _decode(counts: bytes | None, periods: bytes | None, layout: Layout) -> Summary | None:
-    width, rest = divmod(len(counts or b""), layout.size)
+    width, rest = divmod(len(counts or b""), layout.n_buckets + len(layout.columns))
     if not counts or periods is None or rest or width not in (1, 2, 4, 8) or len(periods) % 8:
         return None
     values = np.frombuffer(counts, "<i8" if width == 8 else f"<u{width}")
     totals = np.add.reduceat(values, layout.starts, dtype=np.int64)[:-1]
     if values.min() < 0 or totals.min() != totals.max():
         return None
-    return Summary(layout, values, np.frombuffer(periods, "<i8"))
+    return Summary(
+        layout,
+        {BUCKETS: values[: layout.n_buckets], OUTSIDE: values[layout.n_buckets :]},
+        np.frombuffer(periods, "<i8"),
+    )

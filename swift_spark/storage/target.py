@@ -12,7 +12,7 @@ from swift_spark.base.settings import Section
 _NAME = r"(\w+|`[^`$]+`)"
 
 
-class Place(Section):
+class Address(Section):
     """A path, or a table of the catalog."""
 
     path: str | None = Field(default=None, min_length=1)
@@ -31,7 +31,7 @@ class Place(Section):
         return str(self.path or self.table)
 
 
-class Target(Place):
+class Target(Address):
     """A place that rows are written to."""
 
     format: Literal["parquet", "delta", "iceberg"] = "parquet"

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from swift_spark.alarms.backtest import AGAINST_REFERENCE, calibrate
-from tests.stats.counts import layout_of, summary_of
+from swift_spark.alarms.backtest import backtest
+from tests.stats.counts import layout_of, signals_of, summary_of
 
 LEVELS = np.array([0.0, -1.0, 0.5, 2.0])
 LAYOUT = layout_of(LEVELS)
@@ -19,32 +19,34 @@ def days():
 
 
 def calibrated(days):
-    return calibrate([summary_of(LAYOUT, day) for day in days], "day", 1)
+    return backtest(signals_of(LAYOUT), [summary_of(LAYOUT, day) for day in days], "day")
 
 
 @pytest.mark.parametrize(("length", "deviations"), [(1, 5), (2, 4)])
-@pytest.mark.parametrize("history", [AGAINST_REFERENCE, 1, 4])
-def test_the_usual_level_comes_from_the_same_kind_of_comparison(days, length, deviations, history):
+@pytest.mark.parametrize("n_earlier", [None, 1, 4])
+def test_the_usual_level_comes_from_the_same_kind_of_comparison(
+    days, length, deviations, n_earlier
+):
     scores = []
-    for start in range(history * length, len(days) - length + 1):
+    for start in range((n_earlier or 0) * length, len(days) - length + 1):
         stretch = days[start : start + length].sum(axis=0)
-        earlier = days[start - history * length : start].sum(axis=0)
-        baseline = earlier if history else days.sum(axis=0) - stretch
+        earlier = days[start - (n_earlier or 0) * length : start].sum(axis=0)
+        baseline = earlier if n_earlier else days.sum(axis=0) - stretch
         shift = np.average(LEVELS, weights=stretch) - np.average(LEVELS, weights=baseline)
         scores.append([stats.wasserstein_distance(LEVELS, LEVELS, baseline, stretch), abs(shift)])
     expected = np.mean(scores, axis=0) + deviations * np.std(scores, axis=0, ddof=1)
-    assert calibrated(days).for_length(length).against(history)[0] == pytest.approx(expected)
+    assert calibrated(days).for_length(length).against(n_earlier)[0] == pytest.approx(expected)
 
 
 def test_a_trend_raises_the_level_against_the_reference_but_not_against_the_day_before():
     usual = calibrated([[0, 900 - 10 * day, 100, 10 * day] for day in range(70)]).for_length(1)
     assert usual.against(1)[0, 0] == pytest.approx(0.03)
-    assert usual.against(AGAINST_REFERENCE)[0, 0] > 1
+    assert usual.against(None)[0, 0] > 1
 
 
 def test_one_wild_day_does_not_lift_the_level_to_its_own_score():
     days = [[0, 500 + day % 2, 500 - day % 2, 0] for day in range(20)] + [[0, 0, 0, 1_000]]
-    assert calibrated(days).for_length(1).against(AGAINST_REFERENCE)[0, 0] < 1  # It scores 2.25.
+    assert calibrated(days).for_length(1).against(None)[0, 0] < 1  # It scores 2.25.
 
 
 def test_a_move_that_comes_now_and_then_is_usual_though_most_days_have_none():

@@ -60,7 +60,7 @@ def test_a_tiny_shift_becomes_significant_with_many_rows_but_never_drift(model, 
                 (each.decision_points for each in layout.columns), [shift, 0, 0, 0], strict=True
             )
         ]
-        return Summary(layout, np.concatenate([*counts, [0] * 4]))
+        return Summary.of_counts(layout, np.concatenate(counts))
 
     few, many = (monitor.test(drawn(n, 0), drawn(n, 0.01)) for n in (2_000, 200_000_000))
     assert not few["x0"].is_significant

@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 
 from swift_spark import SWIFTMonitor
@@ -30,7 +29,7 @@ def test_importance_and_explained_variance_follow_row_level_values():
         features.explained_variance[2] < 0.5 < features.explained_variance[0]
     )  # n only interacts.
     assert features.is_used.tolist() == [True, True, True, True, False]
-    assert monitor.fit_.output_sd == pytest.approx(shap.sum(axis=1).std())
+    assert monitor.fit_.profile.output_sd == pytest.approx(shap.sum(axis=1).std())
 
 
 def test_a_fit_does_not_depend_on_the_order_of_rows():
@@ -61,14 +60,3 @@ def test_a_costly_model_gets_a_smaller_sample_and_says_so(monkeypatch):
     assert "nearest interval" in monitor.notes_[1]
     buckets = monitor.bucket_sets_["x"]
     assert buckets.buckets[-1].mean_shap == buckets.get_mean_shap(buckets.assign_bucket(-1e-9))
-
-
-@pytest.mark.parametrize(
-    "values", [np.linspace(0, 1, 5000), np.r_[np.zeros(4995), np.ones(5)], np.array([3.0, 4.0])]
-)
-def test_prediction_levels_are_the_means_of_quantile_buckets(values):
-    buckets, sd = normalization.bucket_predictions(np.append(values, np.nan), "p")
-    means = pd.Series(values).groupby(buckets.lookup.locate(values, "p")).mean()
-    assert len(means) == buckets.num_buckets - 9 == min(256, len(set(values)))
-    assert buckets.levels[0][[0, *means.index]].tolist() == pytest.approx([values.mean(), *means])
-    assert sd == pytest.approx(values.std())

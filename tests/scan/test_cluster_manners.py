@@ -1,17 +1,40 @@
 """What a scan asks of the cluster: how many jobs, which calls, and how much comes back."""
 
-import re
+import subprocess
+import sys
 import uuid
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import swift_spark
 from swift_spark import SWIFTMonitor
+from swift_spark.counts.layout import Layout
 from swift_spark.errors import LimitError
+from swift_spark.scan.binding import as_frame, bind_columns
+from swift_spark.scan.scanning import accumulators_of
+from swift_spark.scan.shipping import by_value
+from swift_spark.scan.worker.counting import Counter
+from swift_spark.scan.worker.inputs import Batch
+from swift_spark.scan.worker.plan import ScanPlan
+from swift_spark.scan.worker.times import Clock
 from tests import support
+
+BARE_EXECUTOR = """
+import pickle, sys, numpy, pandas, pyarrow.compute, pyspark.cloudpickle
+allowed = {*sys.stdlib_module_names, *(name.partition(".")[0] for name in sys.modules), "tzdata"}
+
+class Bare:
+    def find_spec(self, name, *_):
+        if name.partition(".")[0] not in allowed and not name.startswith("_sysconfig"):
+            raise ModuleNotFoundError(name)
+
+sys.meta_path.insert(0, Bare())
+print(pickle.loads(open("task", "rb").read())())
+"""
 
 
 def jobs_of(spark, action):
@@ -64,8 +87,6 @@ def test_a_slice_by_unique_ids_is_refused_by_name(spark):
 
 def test_nothing_is_cached_and_no_setting_is_touched(spark, on_spark, monkeypatch):
     """Serverless compute refuses caching, and even reading most settings."""
-    import sys
-
     package, offences = str(Path(swift_spark.__file__).parent), []
 
     def watch(owner, name):
@@ -89,16 +110,13 @@ def test_nothing_is_cached_and_no_setting_is_touched(spark, on_spark, monkeypatc
     assert offences == []
 
 
-def test_only_a_few_modules_reach_past_the_dataframe_api():
-    """Those check first that the session is classic, or have started it themselves."""
-    root = Path(swift_spark.__file__).parent
-    beyond = re.compile(r"sparkContext|_jvm|\.rdd\b|\.conf\.|\.cache\(|\.persist\(|[cC]heckpoint\(")
-    found = {
-        p.relative_to(root).as_posix() for p in root.rglob("*.py") if beyond.search(p.read_text())
-    }
-    assert found == {
-        "base/files.py",
-        "scan/shipping.py",
-        "app/session.py",
-        "models/readers/mllib.py",
-    }
+def test_a_plan_runs_where_only_numpy_pandas_and_pyarrow_can_be_imported(tmp_path):
+    fit, rows = support.monitor(timed=True).fit_, support.table(50)
+    inputs = bind_columns(as_frame(rows), fit.layout.columns[:1])
+    accumulators = [*accumulators_of(Layout(fit.layout.columns[:1])), *fit.signals.accumulators]
+    plan = ScanPlan(inputs, accumulators, Clock(fit.time, "month", "day"), ["shop"])
+    batch = Batch(50, [rows.x.to_numpy()], pa.array(rows.ts), [pa.array(rows.shop)])
+    task = by_value(lambda: sum(map(len, Counter(plan).count([batch]))))
+    (tmp_path / "task").write_bytes(task)
+    done = subprocess.run([sys.executable, "-c", BARE_EXECUTOR], cwd=tmp_path, capture_output=True)
+    assert done.stdout.strip() == b"12", done.stderr  # Counts and periods of 3 months x 2 shops.

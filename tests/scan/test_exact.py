@@ -70,7 +70,9 @@ def test_fits_on_spark_and_pandas_are_identical(on_spark):
 def test_a_sampled_fit_on_spark_is_uniform_and_counts_all_rows(on_spark):
     rows = support.table(20_000).sort_values("x")
     monitor = SWIFTMonitor(support.model(), max_fit_rows=1500).fit(on_spark(rows))
-    assert monitor.fit_.output_sd == pytest.approx(support.monitor().fit_.output_sd, rel=0.06)
+    assert monitor.fit_.profile.output_sd == pytest.approx(
+        support.monitor().fit_.profile.output_sd, rel=0.06
+    )
     assert max(monitor.score(rows).values()) == 0
 
 
@@ -115,7 +117,7 @@ def test_tracking_equals_pandas(spark, on_spark):
 
 def test_small_buffers_give_the_counts_of_a_pandas_group_by(monkeypatch):
     monkeypatch.setattr(counting, "_BUFFER_BYTES", 1)
-    monkeypatch.setattr(counting, "_COUNTS_AT_ONCE", 1000)
+    monkeypatch.setattr(counting, "_TOTALS_AT_ONCE", 1000)
     monkeypatch.setattr(partials, "PART_SIZE", 16)
     monitor, rows = support.monitor(), support.table(70_000, 1, days=9, shift=2)
     rows = rows.sample(frac=1, random_state=0)

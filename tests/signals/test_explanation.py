@@ -54,16 +54,16 @@ def test_celsius_names_the_range_that_rows_moved_into_and_the_direction(flights,
 
 @pytest.mark.parametrize("seed", range(20))
 def test_few_parts_cover_all_rows_and_add_up_to_the_shift(flight_monitor, seed):
-    rng, fit = np.random.default_rng(seed), flight_monitor.fit_
+    rng, fit = np.random.default_rng(seed), flight_monitor.fit_.profile
 
     def random_summary():
         sizes = [column.num_buckets for column in fit.features]
         counts = [rng.multinomial(500, rng.dirichlet([10.0 ** (seed % 4 - 2)] * n)) for n in sizes]
-        return Summary(fit.layout, np.concatenate([*counts, np.zeros(len(sizes), int)]))
+        return Summary.of_counts(fit.layout, np.concatenate(counts))
 
     baseline, current = random_summary(), random_summary()
     for column, buckets in enumerate(fit.features):
-        found = explain(fit, baseline, current, column, 0)
+        found = explain(baseline, current, column, 0, fit.scale, None)
         before, after = (s.bucket_counts(buckets.feature_name) / 500 for s in (baseline, current))
         shift = (after - before) @ buckets.levels[0]
         assert sum(part.effect for part in found.parts) == pytest.approx(shift, abs=1e-12)

@@ -33,7 +33,7 @@ def wide(features, rounds):
 
 def dense(monitor, rows):
     '''Track one row in each of just too many cells.'''
-    cells = np.arange(limits.COUNTS.most // monitor.fit_.layout.size + 1)
+    cells = np.arange(limits.COUNTS.most // monitor.fit_.layout.n_buckets + 1)
     times = support.START + pd.to_timedelta(cells // 100, unit="h")
     rows = rows.iloc[cells % len(rows)].assign(ts=times, id=cells % 100)
     monitor.track(rows, "ts", "hour", ["id"])

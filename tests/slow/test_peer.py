@@ -22,7 +22,7 @@ def test_scores_equal_those_of_swift_monitoring(on_spark, order, objective):
     model = support.train(before, target, objective=objective)
 
     ours = SWIFTMonitor(model, order=order).fit(on_spark(before))
-    counts = [ours.summarize(rows).counts[: ours.fit_.layout.n_buckets] for rows in (before, after)]
+    counts = [ours.summarize(rows).counts for rows in (before, after)]
     assert not counts[1][counts[0] == 0].any()  # Only empty buckets get their levels otherwise.
     expected = swift.SWIFTMonitor(model, order=order).fit(before).score(after)
     assert expected["a"] > 0.01

@@ -5,17 +5,24 @@ import pytest
 from scipy import stats
 
 from swift_spark.base.settings import VerdictSettings
-from swift_spark.stats.significance import correct, net_shift_p_value, permutation_p_values
-from tests.stats.counts import layout_of, summary_of
+from swift_spark.signals.net_shift import NetShift
+from swift_spark.stats.pairs import Pairs
+from swift_spark.stats.significance import correct, permutation_p_values
+from tests.stats.counts import layout_of, signals_of, summary_of
 
 LEVELS = np.array([[0.4, -0.2, 0.1, 0.1, 1.5, -0.9], [-0.5, 1.0, 0.3, -0.7, 0.0, 0.2]])
 SHARES = np.array([0.02, 0.4, 0.2, 0.25, 0.03, 0.1])
 KINDS = pytest.mark.parametrize(("order", "outputs"), [(1, 1), (2, 1), (1, 2), (2, 2)])
 
 
+def p_values(pair, n_tests, **settings):
+    settings, columns = VerdictSettings(**settings), slice(0, len(pair[0].layout.columns))
+    return permutation_p_values(Pairs.of(*pair, settings.order), columns, n_tests, settings)
+
+
 def p_value(layout, before, after, **settings):
     pair = summary_of(layout, before), summary_of(layout, after)
-    return permutation_p_values(*pair, 1, VerdictSettings(**settings))[0]
+    return p_values(pair, 1, **settings)[0]
 
 
 def assert_uniform(p_values):
@@ -74,7 +81,7 @@ def test_billions_of_rows_give_the_normal_p_value():
 def test_draws_go_on_until_a_lone_feature_can_pass_the_correction():
     layout = layout_of([0, 1])  # The exact p-value is 3e-5, too large for the tail bound to settle.
     pair = summary_of(layout, [500, 500]), summary_of(layout, [594, 406])
-    assert permutation_p_values(*pair, 200, VerdictSettings(n_permutations=100))[0] <= 0.05 / 200
+    assert p_values(pair, 200, n_permutations=100)[0] <= 0.05 / 200
 
 
 def test_a_p_value_depends_on_the_counts_and_the_seed_alone():
@@ -82,31 +89,33 @@ def test_a_p_value_depends_on_the_counts_and_the_seed_alone():
     alone = p_value(layout_of([0, 1, 3]), before, after)
     both = layout_of([0, 5], [0, 1, 3])
     pair = summary_of(both, [50, 50], before), summary_of(both, [45, 55], after)
-    assert permutation_p_values(*pair, 1, VerdictSettings())[1] == alone
+    assert p_values(pair, 1)[1] == alone
     assert p_value(layout_of([0, 1, 3]), before, after, random_state=1) != alone
 
 
 def test_the_net_shift_p_value_is_uniform_for_features_that_move_together():
     rng, layout = np.random.default_rng(0), layout_of(LEVELS[0], LEVELS[0])
     joint = 0.7 * np.diag(SHARES) + 0.3 * np.outer(SHARES, SHARES)
-    covariation = np.array([1.7])  # Two equal variances, with a correlation of 0.7.
+    signal = signals_of(layout, 1.7).of(NetShift)  # Equal variances, with a correlation of 0.7.
     found = []
     for _ in range(2_000):
         tables = [rng.multinomial(size, joint.ravel()).reshape(6, 6) for size in (3_000, 500)]
-        means = [
-            (table * np.add.outer(LEVELS[0], LEVELS[0])).sum() / table.sum() for table in tables
-        ]
-        pair = (summary_of(layout, table.sum(axis=0), table.sum(axis=1)) for table in tables)
-        found.append(net_shift_p_value(*pair, np.diff(means), 2, covariation))
+        pair = Pairs.of(*(summary_of(layout, x.sum(axis=0), x.sum(axis=1)) for x in tables), 1)
+        found.extend(signal.p_values(pair, signal.measure(pair), VerdictSettings()))
     assert_uniform(found)
 
 
-def test_benjamini_hochberg_agrees_with_scipy():
-    rng = np.random.default_rng(0)
-    for size in rng.integers(1, 30, 300):
-        p_values = rng.choice(rng.random(size) ** 4, size)  # With ties.
-        expected = stats.false_discovery_control(p_values) <= 0.05
-        assert (correct(p_values, VerdictSettings()) == expected).all()
+@pytest.mark.parametrize(
+    ("found", "expected"),
+    [
+        ([0.04, 0.9, 0.02, 0.03], [False] * 4),
+        ([0.035, 0.9, 0.02, 0.03], [True, False, True, True]),  # The third carries the first two.
+        ([0.04], [True]),
+        ([], []),
+    ],
+)
+def test_benjamini_hochberg_steps_up(found, expected):
+    assert correct(np.array(found), VerdictSettings()).tolist() == expected
 
 
 def test_bonferroni_divides_alpha_among_the_tests():

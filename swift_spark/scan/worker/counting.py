@@ -1,4 +1,4 @@
-"""The scan: rows in, counts per window, slice and bucket out."""
+"""The scan: rows in, totals per cell out."""
 
 from __future__ import annotations
 
@@ -7,164 +7,176 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from swift_spark.base.arrays import Bools, Floats, Ints
-from swift_spark.base.limits import CELLS, COUNTS, WINDOWS
+from swift_spark.base.arrays import Ints, Numbers
 from swift_spark.counts.lookup import Intervals, as_numbers
-from swift_spark.scan.worker.inputs import Batch, Input, bucket_indices
-from swift_spark.scan.worker.partials import NO_SLICE, PERIODS, RANGES, Partial, Place, in_parts
+from swift_spark.scan.worker.accumulators import Marks, Rows
+from swift_spark.scan.worker.census import Census
+from swift_spark.scan.worker.coercion import as_plain
+from swift_spark.scan.worker.inputs import Batch, bucket_indices
+from swift_spark.scan.worker.partials import (
+    EXTREMES,
+    NO_SLICE,
+    PERIODS,
+    cells_of,
+    in_parts,
+    partials_of,
+)
+from swift_spark.scan.worker.plan import ScanPlan
 from swift_spark.scan.worker.slices import SliceValues
-from swift_spark.scan.worker.times import NO_TIME, OUT_OF_RANGE, Clock
+from swift_spark.scan.worker.times import NO_TIME, OUT_OF_RANGE
 
 _BUFFER_BYTES = 32 * 2**20
-_COUNTS_AT_ONCE = 5 * 2**20
-_EVERYWHERE: Place = (NO_TIME, NO_SLICE, None)
+_TOTALS_AT_ONCE = 5 * 2**20
 
 
-class _Located(NamedTuple):
-    """Rows as small integers. `outside` has only the columns with values beyond their range."""
+class _Marked(NamedTuple):
+    """Rows as small numbers: their times, their slices, and the marks of each accumulator."""
 
-    buckets: list[Ints]
-    outside: dict[int, Bools]
-    windows: Ints
+    starts: Ints
     periods: Ints
     slices: list[Ints]
+    marks: list[Marks]
 
     @property
     def nbytes(self) -> int:
-        columns = (*self.buckets, *self.outside.values(), *self.slices)
-        return sum(column.nbytes for column in columns) + 32 * len(self.windows)
+        columns = [*self.slices, *(column for marks in self.marks for column in marks.values())]
+        return sum(column.nbytes for column in columns) + 32 * len(self.starts)
 
     @classmethod
-    def joined(cls, parts: Sequence[_Located]) -> _Located:
-        buckets, outside, windows, periods, slices = zip(*parts, strict=True)
+    def joined(cls, parts: Sequence[_Marked]) -> _Marked:
+        if len(parts) == 1:
+            return parts[0]
+        starts, periods, slices, marks = zip(*parts, strict=True)
 
-        def beyond(j: int) -> Bools:
-            return np.concatenate([x.outside.get(j, np.zeros(len(x.windows), bool)) for x in parts])
+        def column(some: Sequence[Marks], slot: int) -> Numbers:
+            pairs = zip(some, starts, strict=True)
+            return np.concatenate(
+                [m[slot] if slot in m else np.zeros(len(x), bool) for m, x in pairs]
+            )
 
         return cls(
-            list(map(np.concatenate, zip(*buckets, strict=True))),
-            {j: beyond(j) for j in set().union(*outside)},
-            np.concatenate(windows),
+            np.concatenate(starts),
             np.concatenate(periods),
             list(map(np.concatenate, zip(*slices, strict=True))),
+            [{j: column(some, j) for j in set().union(*some)} for some in zip(*marks, strict=True)],
         )
 
 
 class Counter:
     """Counts one partition. With slices it leaves out the whole table, which is their sum."""
 
-    def __init__(
-        self,
-        inputs: Sequence[Input],
-        clock: Clock | None = None,
-        slice_keys: Sequence[str] = (),
-        *,
-        find_ranges: bool = False,
-    ) -> None:
-        self.inputs, self.clock, self.slice_keys = inputs, clock, slice_keys
-        self.find_ranges = find_ranges
-        self.starts = np.cumsum([0, *(each.lookup.size for each in inputs)])
-        self.size = int(self.starts[-1]) + len(inputs)
-
-    def count(self, batches: Iterable[Batch]) -> Iterator[Partial]:
-        """Yield partial counts. Memory stays bounded, however many rows and cells there are."""
-        slices = list(map(SliceValues, self.slice_keys))
+    def __init__(self, plan: ScanPlan) -> None:
+        self.plan, self._census = plan, Census(plan)
+        self._slices = list(map(SliceValues, plan.slice_keys))
         # Lowest values and negated highest ones, so that both merge by the minimum.
-        ranges = np.full((len(self.inputs), 2), np.inf)
-        located = (self._locate(each, slices, ranges) for each in batches if len(each.values[0]))
-        seen: set[Place] = set()
-        for rows in _gathered(located):
-            if not self.clock and not slices:
-                yield from in_parts(_EVERYWHERE, self._bin(rows, slice(None), None, 1)[0])
-                continue
-            for cell_of, places in _cells(rows, slices):
-                seen.update(places)
-                CELLS.check(len(seen), "The table")
-                COUNTS.check(len(seen) * self.size, "The table")
-                found = (self._tally(rows, cell_of, places), _periods(rows, cell_of, places))
-                yield from (x for partials in found for x in partials if x.window != OUT_OF_RANGE)
-        if self.find_ranges:
-            yield Partial.of(_EVERYWHERE, RANGES, ranges)
+        self._extremes = np.full((len(plan.inputs), 2), np.inf)
 
-    def _locate(self, batch: Batch, slices: list[SliceValues], ranges: Floats) -> _Located:
-        buckets, outside = [], {}
-        for j, (each, values) in enumerate(zip(self.inputs, batch.values, strict=True)):
+    def count(self, batches: Iterable[Batch]) -> Iterator[pa.RecordBatch]:
+        """Yield partial totals. Memory stays bounded, however many rows and cells there are."""
+        for rows in _gathered(self._mark(batch) for batch in batches if batch.n_rows):
+            for cell_of, cells in self._cells(rows):
+                yield from self._tally(rows, cell_of, cells)
+                if self.plan.clock and self.plan.clock.notes_periods:
+                    yield _periods(rows, cell_of, cells)
+        if self.plan.finds_extremes:
+            flat = self._extremes.ravel()
+            everywhere = cells_of([NO_TIME], NO_SLICE, [None])
+            yield partials_of(everywhere, EXTREMES, flat, np.array([0, len(flat)]))
+
+    def survey(self, batches: Iterable[Batch]) -> None:
+        """Refuse too many cells, from the times and slices alone."""
+        for batch in batches:
+            self._cells(self._group(batch))
+
+    def _group(self, batch: Batch) -> _Marked:
+        if clock := self.plan.clock:
+            starts, periods = clock.read(as_plain(batch.times, clock.column.name))
+        else:
+            starts = periods = np.broadcast_to(np.int64(NO_TIME), batch.n_rows)
+        numbers = [
+            known.read(as_plain(values, known.key), starts == OUT_OF_RANGE)
+            for known, values in zip(self._slices, batch.slices, strict=True)
+        ]
+        return _Marked(starts, periods, numbers, [])
+
+    def _mark(self, batch: Batch) -> _Marked:
+        columns, buckets, bounds = [], [], np.full(self._extremes.shape, np.nan)
+        for j, (each, values) in enumerate(zip(self.plan.inputs, batch.values, strict=True)):
             if isinstance(each.lookup, Intervals):
                 values = as_numbers(values, each.name)
-                lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
-                if self.find_ranges:
-                    ranges[j] = np.fmin(ranges[j], [lowest, -highest])
-                elif lowest < each.low or highest > each.high:
-                    outside[j] = (values < each.low) | (values > each.high)
+                bounds[j] = np.fmin.reduce(values), np.fmax.reduce(values)
+            columns.append(values)
             buckets.append(bucket_indices(each, values))
-        if self.clock:
-            windows, periods = self.clock.read(batch.times)
-        else:
-            windows = periods = np.broadcast_to(np.int64(NO_TIME), len(buckets[0]))
-        numbers = [
-            known.read(values, windows == OUT_OF_RANGE)
-            for known, values in zip(slices, batch.slices, strict=True)
-        ]
-        return _Located(buckets, outside, windows, periods, numbers)
+        self._extremes = np.fmin(self._extremes, bounds * [1, -1])
+        rows = Rows(columns, buckets, bounds)
+        return self._group(batch)._replace(marks=[x.mark(rows) for x in self.plan.accumulators])
 
-    def _tally(self, rows: _Located, cell_of: Ints, places: list[Place]) -> Iterator[Partial]:
-        at_once = max(_COUNTS_AT_ONCE // self.size, 1)
-        for first in range(0, len(places), at_once):
-            some = places[first : first + at_once]
+    def _cells(self, rows: _Marked) -> list[tuple[Ints, pa.RecordBatch]]:
+        """For each slice key, or else once, return each row's cell and the names of the cells.
+
+        Rows outside the clock's range get a number past the last cell.
+        """
+        if not self.plan.clock and not self._slices:
+            return [(np.broadcast_to(0, len(rows.starts)), cells_of([NO_TIME], NO_SLICE, [None]))]
+        start_of, starts = pd.factorize(rows.starts)
+        found = (
+            []
+            if self._slices
+            else [(start_of, cells_of(starts, NO_SLICE, pa.nulls(len(starts), pa.string())))]
+        )
+        for key, known in enumerate(self._slices):
+            values = pa.array(known.numbers, pa.string())
+            cell_of, pairs = pd.factorize(start_of * len(values) + rows.slices[key])
+            start, value = np.divmod(pairs, len(values))
+            found.append((cell_of, cells_of(starts[start], key, values.take(value))))
+        found = [_in_range(*each) for each in found]
+        for _, cells in found:
+            self._census.add(cells)
+        return found
+
+    def _tally(
+        self, rows: _Marked, cell_of: Ints, cells: pa.RecordBatch
+    ) -> Iterator[pa.RecordBatch]:
+        at_once = max(_TOTALS_AT_ONCE // self.plan.size, 1)
+        takes_all = len(cells) <= at_once and not (rows.starts == OUT_OF_RANGE).any()
+        for first in range(0, len(cells), at_once):
+            some = cells.slice(first, at_once)
             chosen: Ints | slice = slice(None)
-            if len(some) < len(places):
-                chosen = np.flatnonzero((cell_of >= first) & (cell_of < first + at_once))
+            if not takes_all:
+                chosen = np.flatnonzero((cell_of >= first) & (cell_of < first + len(some)))
             owners = cell_of[chosen] - first if len(some) > 1 else None
-            for place, counts in zip(some, self._bin(rows, chosen, owners, len(some)), strict=True):
-                yield from in_parts(place, counts)
-
-    def _bin(self, rows: _Located, chosen: Ints | slice, owners: Ints | None, cells: int) -> Ints:
-        """Return the chosen rows' counts, as (cells, size of the layout). `owners` gives cells."""
-        counts = np.zeros((cells, self.size), np.int32)
-        for j, each in enumerate(self.inputs):
-            slots, size = rows.buckets[j][chosen], each.lookup.size
-            if owners is not None:
-                slots = owners * size + slots
-            found = np.bincount(slots, minlength=cells * size).reshape(cells, size)
-            counts[:, self.starts[j] : self.starts[j + 1]] = found
-        for j, outside in rows.outside.items():
-            beyond = np.flatnonzero(outside[chosen])
-            tally = len(beyond) if owners is None else np.bincount(owners[beyond], minlength=cells)
-            counts[:, self.starts[-1] + j] = tally
-        return counts
+            for number, each in enumerate(self.plan.accumulators):
+                marks = {slot: column[chosen] for slot, column in rows.marks[number].items()}
+                yield from in_parts(some, number, each.tally(marks, owners, len(some)))
 
 
-def _gathered(batches: Iterable[_Located]) -> Iterator[_Located]:
+def _gathered(batches: Iterable[_Marked]) -> Iterator[_Marked]:
     """Join batches, since tallying costs as much for each cell as for a thousand rows."""
     buffer, held = [], 0
     for rows in batches:
         buffer.append(rows)
         if (held := held + rows.nbytes) > _BUFFER_BYTES:
-            rows, buffer, held = _Located.joined(buffer), [], 0
+            rows, buffer, held = _Marked.joined(buffer), [], 0
             yield rows
     if buffer:
-        yield _Located.joined(buffer)
+        yield _Marked.joined(buffer)
 
 
-def _cells(rows: _Located, slices: list[SliceValues]) -> Iterator[tuple[Ints, list[Place]]]:
-    """For each slice key, or else once, yield each row's cell and the places of those cells."""
-    window_of, windows = pd.factorize(rows.windows)
-    WINDOWS.check(int((windows > OUT_OF_RANGE).sum()), "The table")
-    if not slices:
-        yield window_of, [(window, NO_SLICE, None) for window in windows.tolist()]
-    for key, known in enumerate(slices):
-        values = list(known.numbers)
-        cell_of, found = pd.factorize(window_of * len(values) + rows.slices[key])
-        pairs = zip(windows[found // len(values)].tolist(), found % len(values), strict=True)
-        yield cell_of, [(window, key, values[value]) for window, value in pairs]
+def _in_range(cell_of: Ints, cells: pa.RecordBatch) -> tuple[Ints, pa.RecordBatch]:
+    is_kept = cells.column("start").to_numpy() != OUT_OF_RANGE
+    if is_kept.all():
+        return cell_of, cells
+    return np.where(is_kept, is_kept.cumsum() - 1, is_kept.sum())[cell_of], cells.take(
+        np.flatnonzero(is_kept)
+    )
 
 
-def _periods(rows: _Located, cell_of: Ints, places: list[Place]) -> Iterator[Partial]:
-    """Yield the periods in which each cell has rows."""
-    period_of, periods = pd.factorize(rows.periods)
-    pairs = np.sort(pd.unique(cell_of * len(periods) + period_of))
-    bounds = np.searchsorted(pairs, np.arange(1, len(places)) * len(periods))
-    for place, starts in zip(places, np.split(periods[pairs % len(periods)], bounds), strict=True):
-        if len(starts := starts[starts != NO_TIME]):
-            yield Partial.of(place, PERIODS, starts)
+def _periods(rows: _Marked, cell_of: Ints, cells: pa.RecordBatch) -> pa.RecordBatch:
+    """Return the periods in which each cell has rows."""
+    period_of, periods = pd.factorize(rows.periods, sort=True)
+    cell, period = np.divmod(np.sort(pd.unique(cell_of * len(periods) + period_of)), len(periods))
+    is_timed = periods[period] != NO_TIME
+    bounds = np.searchsorted(cell[is_timed], np.arange(len(cells) + 1))
+    return partials_of(cells, PERIODS, periods[period[is_timed]], bounds)

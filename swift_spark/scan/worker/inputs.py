@@ -13,26 +13,29 @@ from swift_spark.counts.lookup import Lookup
 
 
 class Input(NamedTuple):
-    """A monitored column: where a frame holds it, its buckets, and its reference range."""
+    """A monitored column: where a frame holds it, and its buckets."""
 
     name: str
     position: int
     element: int | None  # Its place in the vector, if the frame's column is one.
     lookup: Lookup
-    low: float = -np.inf
-    high: float = np.inf
 
 
 class Batch(NamedTuple):
     """Some rows: for each input its numbers or text, then the times and the slice values."""
 
+    n_rows: int
     values: Sequence[Floats | pa.Array]
     times: pa.Array | None = None
     slices: Sequence[pa.Array] = ()
 
     def part(self, rows: slice) -> Batch:
-        times = None if self.times is None else self.times[rows]
-        return Batch([each[rows] for each in self.values], times, [s[rows] for s in self.slices])
+        return Batch(
+            rows.stop - rows.start,
+            [each[rows] for each in self.values],
+            None if self.times is None else self.times[rows],
+            [each[rows] for each in self.slices],
+        )
 
 
 def bucket_indices(each: Input, values: Floats | pa.Array) -> Ints:

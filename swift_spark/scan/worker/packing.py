@@ -56,7 +56,7 @@ class Packing(NamedTuple):
         for batch in batches:
             arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
             slices = batch.columns[len(self.widths) + (TIME in arrays) :]
-            yield Batch(self.values(arrays), arrays.get(TIME), slices)
+            yield Batch(len(batch), self.values(arrays), arrays.get(TIME), slices)
 
 
 def by_column(rows: Floats) -> Floats:

@@ -1,84 +1,104 @@
-"""Partial counts: the rows in which a scan's results travel and are added up."""
+"""Partial totals: the rows in which a scan's results travel and are added up."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
-from itertools import groupby, islice
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from swift_spark.base.arrays import Ints, narrow
-from swift_spark.scan.worker.slices import check_values
+from swift_spark.base.arrays import Ints, Numbers, narrow, widen
 
 NO_SLICE = -1
-# A cell's counts travel in parts, so that no row or Arrow batch grows with the model.
+# A cell's totals travel in parts, so that no row grows with the model.
 PART_SIZE = 8192
-PERIODS, RANGES = -1, -2
-SCHEMA = "window long, key int, value string, part int, dtype string, data binary"
+# An accumulator's rows carry its position in the plan. These stand for what does not add.
+PERIODS, EXTREMES = -1, -2
 
-# A window, the position of a slice key, and a slice value.
-Place = tuple[int, int, str | None]
+CELL = pa.schema({"start": pa.int64(), "key": pa.int32(), "value": pa.string()})
+ADDRESS = pa.schema([*CELL, ("statistic", pa.int32()), ("part", pa.int32())])
+SCHEMA = pa.schema([*ADDRESS, ("dtype", pa.string()), ("data", pa.binary())])
 
-_TYPES = [pa.int64(), pa.int32(), pa.string(), pa.int32(), pa.string(), pa.binary()]
+Address = tuple[int, int, str | None, int, int]
+
 _AT_ONCE = 500
-_COMBINE: dict[int, Any] = {PERIODS: np.union1d, RANGES: np.fmin}
+_COMBINE: dict[int, Any] = {PERIODS: np.union1d, EXTREMES: np.fmin}
 
 
-class Partial(NamedTuple):
-    """One part of what some rows add to a cell: counts, `PERIODS`, or the columns' `RANGES`."""
-
-    window: int
-    key: int
-    value: str | None
-    part: int
-    dtype: str
-    data: bytes
-
-    @classmethod
-    def of(cls, place: Place, part: int, array: Any) -> Partial:
-        compact = array if part in _COMBINE else narrow(array)
-        return cls(*place, part, compact.dtype.str, compact.tobytes())
-
-    @property
-    def array(self) -> Any:
-        return np.frombuffer(self.data, self.dtype)
+def cells_of(starts: Any, key: int, values: Any) -> pa.RecordBatch:
+    """Return rows that name cells: by their start, the position of a slice key, and its value."""
+    columns = starts, np.full(len(starts), key), values
+    return pa.record_batch(list(map(pa.array, columns, CELL.types)), schema=CELL)
 
 
-def in_parts(place: Place, counts: Ints) -> Iterator[Partial]:
-    """Return a cell's counts as partials."""
-    for part, start in enumerate(range(0, len(counts), PART_SIZE)):
-        yield Partial.of(place, part, counts[start : start + PART_SIZE])
+def in_parts(cells: pa.RecordBatch, statistic: int, totals: Numbers) -> Iterator[pa.RecordBatch]:
+    """Return totals of shape (cells, size) as partials, less the parts that are all zero."""
+    for part, first in enumerate(range(0, totals.shape[1], PART_SIZE)):
+        block = narrow(totals[:, first : first + PART_SIZE])
+        if (kept := block.any(axis=1)).any():
+            bounds = np.arange(kept.sum() + 1) * block.shape[1]
+            yield partials_of(
+                cells.filter(pa.array(kept)), statistic, block[kept].ravel(), bounds, part
+            )
 
 
-def merge(partials: Iterable[Partial], slice_keys: Sequence[str]) -> Iterator[Partial]:
-    """Add up partials, which must come sorted by window, key, value and part."""
-    for (window, key), group in groupby(partials, lambda partial: partial[:2]):
-        values = set()
-        for (value, part), pieces in groupby(group, lambda partial: partial[2:4]):
-            if key != NO_SLICE:  # No single partition need have seen too many.
-                values.add(value)
-                check_values(slice_keys[key], values)
-            total = reduce(_COMBINE.get(part, _add), (piece.array for piece in pieces))
-            yield Partial.of((window, key, value), part, total)
+def partials_of(
+    cells: pa.RecordBatch, statistic: int, data: Numbers, bounds: Ints, part: int = 0
+) -> pa.RecordBatch:
+    """Return a partial for each cell, whose numbers lie in `data` between two of the `bounds`."""
+    offsets = pa.py_buffer((bounds * data.itemsize).astype(np.int32))
+    packed = pa.Array.from_buffers(pa.binary(), len(cells), [None, offsets, pa.py_buffer(data)])
+    same = pa.scalar(statistic, pa.int32()), pa.scalar(part, pa.int32()), pa.scalar(data.dtype.str)
+    columns = [*cells.columns, *(pa.repeat(each, len(cells)) for each in same), packed]
+    return pa.record_batch(columns, schema=SCHEMA)
 
 
-def to_arrow(partials: Iterator[Partial]) -> Iterator[pa.RecordBatch]:
-    """Return partials as rows of `SCHEMA`."""
-    while some := list(islice(partials, _AT_ONCE)):
-        columns = map(pa.array, zip(*some, strict=True), _TYPES)
-        yield pa.record_batch(list(columns), names=list(Partial._fields))
+class Totals(dict[Address, Numbers]):
+    """Partials, added up by their address."""
+
+    def add(self, partials: pa.RecordBatch) -> None:
+        *addresses, dtypes, data = (column.to_pylist() for column in partials.columns)
+        for address, array in zip(
+            zip(*addresses, strict=True), map(np.frombuffer, data, dtypes), strict=True
+        ):
+            if (known := self.get(address)) is not None:
+                array = _COMBINE.get(address[3], _add)(known, array)
+            self[address] = array
+
+    def drain(self, kept: int = 0) -> Iterator[pa.RecordBatch]:
+        """Hand out all but the last `kept` totals as partials, and forget them."""
+        while addresses := list(islice(self, min(max(len(self) - kept, 0), _AT_ONCE))):
+            arrays = [self.pop(address) for address in addresses]
+            columns = [
+                *zip(*addresses, strict=True),
+                [x.dtype.str for x in arrays],
+                [x.tobytes() for x in arrays],
+            ]
+            yield pa.record_batch(list(map(pa.array, columns, SCHEMA.types)), schema=SCHEMA)
 
 
-def from_arrow(batches: Iterable[pa.RecordBatch]) -> Iterator[Partial]:
-    """Undo `to_arrow`."""
-    for batch in batches:
-        for start in range(0, len(batch), _AT_ONCE):
-            some = batch.slice(start, _AT_ONCE)
-            yield from map(Partial, *(column.to_pylist() for column in some.columns))
+def merge(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Add up partials that come sorted by address. Those that stand alone pass untouched."""
+    totals = Totals()
+    for batch in filter(len, batches):
+        joins = np.r_[True, _repeats(batch), True]  # Either end may go on in another batch.
+        is_alone = ~joins[:-1] & ~joins[1:]
+        if is_alone.any():
+            yield batch.filter(pa.array(is_alone))
+        totals.add(batch.filter(pa.array(~is_alone)))
+        yield from totals.drain(kept=1)
+    yield from totals.drain()
 
 
-def _add(total: Ints, more: Ints) -> Ints:
-    return np.add(total, more, dtype=np.int64)
+def _repeats(batch: pa.RecordBatch) -> Numbers:
+    """Mark, for each row but the last, whether the next has the same address."""
+    values = pc.dictionary_encode(batch.column("value"), null_encoding="encode").indices
+    others = (batch.column(name) for name in ADDRESS.names if name != "value")
+    return np.logical_and.reduce([np.diff(x.to_numpy()) == 0 for x in (values, *others)])
+
+
+def _add(total: Numbers, more: Numbers) -> Numbers:
+    return narrow(widen(total) + more)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Any
 
@@ -20,22 +19,16 @@ class SliceValues:
         self.key = key
         self.numbers: dict[str | None, int] = {}
 
-    def read(self, values: pa.Array, ignored: Bools) -> Ints:
+    def read(self, values: pa.Array, ignored: Bools | None = None) -> Ints:
         """Return each row's number. Rows to be ignored count as null, and not towards the limit."""
-        if pa.types.is_null(values.type):
-            values = values.cast(pa.string())
-        if ignored.any():
+        if ignored is not None and ignored.any():
             values = values.take(pa.array(np.arange(len(values)), mask=ignored))
         encoded = values.dictionary_encode(null_encoding="encode")
         names = map(spell, encoded.dictionary.to_pylist())
         numbers = [self.numbers.setdefault(name, len(self.numbers)) for name in names]
-        check_values(self.key, self.numbers)
+        n_values = len(self.numbers) - (None in self.numbers)
+        SLICE_VALUES.check(n_values, f"The slice column {self.key!r}")
         return np.array(numbers, np.int16).take(encoded.indices.to_numpy())
-
-
-def check_values(key: str | None, values: Collection[str | None]) -> None:
-    """Refuse a slice column with too many distinct values."""
-    SLICE_VALUES.check(len(values) - (None in values), f"The slice column {key!r}")
 
 
 def spell(value: Any) -> str | None:

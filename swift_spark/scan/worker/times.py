@@ -42,9 +42,11 @@ class Clock:
         end: int | None = None,
     ) -> None:
         self.column, self.start, self.end = column, start, end
+        self.notes_periods = period is not None
         zone = column.calendar.time_zone
         self._calendars = [Calendar(unit, zone) if unit else None for unit in (window, period)]
         self._known: dict[int, tuple[int, int]] = {}
+        self._last = range(0), (NO_TIME, NO_TIME)
 
     def read(self, times: pa.Array) -> tuple[Ints, Ints]:
         """Return each row's window and period."""
@@ -58,7 +60,7 @@ class Clock:
         return self._place(_seconds(times), np.array(times.type.tz is None))
 
     def _place(self, seconds: Ints, is_local: Bools) -> tuple[Ints, Ints]:
-        rows, keys = pd.factorize(seconds // _QUARTER * 2 + is_local)
+        rows, keys = pd.factorize(seconds // _QUARTER * 2 + is_local, sort=True)
         if len(self._known) > 500_000:
             self._known.clear()
         found = [self._known.get(key) or self._work_out(key) for key in keys.tolist()]
@@ -73,12 +75,21 @@ class Clock:
         if is_local:
             on_the_wall = datetime(1970, 1, 1) + timedelta(seconds=instant)
             instant = self.column.calendar.instant(on_the_wall)
-        window, period = (c.start(instant) if c else NO_TIME for c in self._calendars)
+        same_place, place = self._last
+        if instant not in same_place:
+            self._last = same_place, place = self._around(instant)
+        self._known[key] = place
+        return place
+
+    def _around(self, instant: int) -> tuple[range, tuple[int, int]]:
+        """Return the instants from this one on that share its window and period, and those two."""
+        starts = [c.start(instant) if c else NO_TIME for c in self._calendars]
+        ends = [c.end(start) for c, start in zip(self._calendars, starts, strict=True) if c]
+        window, period = starts
         early = self.start is not None and window < self.start
         if early or (self.end is not None and window >= self.end):
             window = OUT_OF_RANGE
-        self._known[key] = window, period
-        return window, period
+        return range(instant, min(ends, default=instant)), (window, period)
 
     def _as_text(self, times: pa.Array) -> pa.Array:
         is_number = pa.types.is_integer(times.type) or pa.types.is_floating(times.type)

@@ -1,0 +1,94 @@
+"""Finds a fit's columns in a user's table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from swift_spark.base import limits
+from swift_spark.base.names import bind, loosely
+from swift_spark.counts.lookup import Label, Labels, Lookup
+from swift_spark.errors import ConfigError, SchemaError
+from swift_spark.scan.frame import Frame
+from swift_spark.scan.on_pandas import PandasFrame
+from swift_spark.scan.worker.inputs import Input
+from swift_spark.types import BucketSet
+
+
+class Vector(NamedTuple):
+    """A column that may hold all features at once, and the codes that stand there for labels."""
+
+    column: str | None = None
+    codes: Mapping[str, Mapping[Label, float]] = {}
+
+
+def as_frame(table: Any) -> Frame:
+    """Wrap a pandas or Spark DataFrame. Only the latter imports PySpark."""
+    if isinstance(table, pd.DataFrame):
+        return PandasFrame(table)
+    if any(kind.__module__.startswith("pyspark.sql") for kind in type(table).__mro__) and hasattr(
+        type(table), "mapInArrow"
+    ):
+        from swift_spark.scan.on_spark import SparkFrame
+
+        return SparkFrame(table)
+    raise SchemaError(
+        f"Expected a pandas or Spark DataFrame, not a {type(table).__name__}. "
+        "Columns bind to features by name, so put the values in a DataFrame."
+    )
+
+
+def bind_columns(frame: Frame, columns: Sequence[BucketSet]) -> list[Input]:
+    """Find columns by their names."""
+    positions = bind([column.feature_name for column in columns], frame.columns)
+    return [
+        Input(column.feature_name, position, None, column.lookup)
+        for column, position in zip(columns, positions, strict=True)
+    ]
+
+
+def bind_inputs(
+    frame: Frame, features: Sequence[BucketSet], vector: Vector, others: Sequence[BucketSet] = ()
+) -> list[Input]:
+    """Find the features, in the frame's vector if it has one, and after them other columns."""
+    if not frame.has(vector.column):
+        return bind_columns(frame, [*features, *others])
+    position = frame.position(str(vector.column))
+    names = [feature.feature_name for feature in features]
+    element = _elements(names, frame.vector_names(position) or [])
+
+    def by_code(column: BucketSet) -> Lookup:
+        lookup, codes = column.lookup, vector.codes.get(column.feature_name)
+        if not isinstance(lookup, Labels) or codes is None:
+            return lookup
+        return Labels({codes[label]: b for label, b in lookup.buckets.items()}, lookup.size)
+
+    return [
+        Input(name, position, element[name], by_code(feature))
+        for name, feature in zip(names, features, strict=True)
+    ] + bind_columns(frame, others)
+
+
+def _elements(features: list[str], recorded: list[str]) -> dict[str, int]:
+    """Return each feature's place in a vector: by the names that it records, or else in order."""
+    places = {loosely(name): i for i, name in enumerate(recorded)}
+    moved = [name for i, name in enumerate(features) if places.get(loosely(name), i) != i]
+    if not moved or recorded == features:
+        return {name: i for i, name in enumerate(features)}
+    if sorted(map(loosely, recorded)) != sorted(map(loosely, features)):
+        raise SchemaError(
+            f"The features column holds {moved[:5]} at other places than the model, and not all "
+            "of its names are the model's. Assemble it in the order of training."
+        )
+    return dict(zip(features, bind(features, recorded), strict=True))
+
+
+def slice_keys(slice_by: str | Sequence[str] | None) -> tuple[str, ...]:
+    """Return the slice columns and expressions, each once."""
+    keys = [slice_by] if isinstance(slice_by, str) else list(slice_by or ())
+    if not all(isinstance(key, str) for key in keys):
+        raise ConfigError("slice_by must list column names or expressions, as text.")
+    limits.SLICE_COLUMNS.check(len(keys), "slice_by")
+    return tuple(dict.fromkeys(keys))

@@ -1,0 +1,35 @@
+"""Signals that are columns of the table, scored by the distance between their buckets' levels."""
+
+from __future__ import annotations
+
+from swift_spark.base.arrays import Floats
+from swift_spark.base.settings import VerdictSettings
+from swift_spark.counts.summary import Summary
+from swift_spark.signals.explanation import Explanation, explain
+from swift_spark.signals.signal import Move, Moves, Signal
+from swift_spark.stats.pairs import Pairs
+from swift_spark.stats.significance import permutation_p_values, sampling_noise
+
+
+class Bucketed(Signal):
+    """A signal whose names are neighbouring columns of the layout."""
+
+    def measure(self, pairs: Pairs) -> Moves:
+        return Moves(pairs.distances[:, :, self.columns], pairs.shifts[:, :, self.columns])
+
+    def p_values(self, pair: Pairs, moves: Moves, settings: VerdictSettings) -> Floats:
+        return permutation_p_values(pair, self.columns, int(self.profile.used.sum()), settings)
+
+    def noise(self, reference: Summary) -> Floats:
+        return sampling_noise(reference)[self.columns]
+
+    def sentence(self, baseline: Summary, current: Summary, move: Move) -> str:
+        return self.explain(baseline, current, move.position, move.output).sentence
+
+    def explain(
+        self, baseline: Summary, current: Summary, position: int, output: int
+    ) -> Explanation:
+        """Return the ranges or categories that account for one column's shift."""
+        class_name = self.classes[output] if self.classes else None
+        column = self.columns.start + position
+        return explain(baseline, current, column, output, self.unit(output), class_name)

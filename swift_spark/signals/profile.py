@@ -1,0 +1,48 @@
+"""What a fit learns about the model. It holds no rows and no trees."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from swift_spark.base.arrays import Bools, Floats
+from swift_spark.counts.layout import Layout
+from swift_spark.types import BucketSet
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The model as it behaves on the reference.
+
+    Attributes
+    ----------
+    layout
+        The buckets of the features, and after them those of any prediction column.
+    used, importance, explained
+        For each feature: whether any tree splits on it, its mean absolute SHAP value, and the share
+        of its SHAP variance that its levels explain.
+    output_sd
+        The standard deviation of the raw output.
+    covariation
+        For each output, the variance of a row's summed levels over the sum of their variances.
+    scale, classes
+        What the raw output is, such as "log-odds", and the names of a multiclass model's outputs.
+    """
+
+    layout: Layout
+    used: Bools
+    importance: Floats
+    explained: Floats
+    output_sd: float
+    covariation: Floats
+    scale: str
+    classes: tuple[str, ...]
+    prediction_col: str | None
+
+    @property
+    def feature_columns(self) -> slice:
+        """Where the features stand among the layout's columns."""
+        return slice(0, len(self.used))
+
+    @property
+    def features(self) -> tuple[BucketSet, ...]:
+        return self.layout.columns[self.feature_columns]

@@ -1,0 +1,85 @@
+"""Every kind of signal, and the signals of one fit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from swift_spark.base.arrays import Floats
+from swift_spark.counts.summary import Summary
+from swift_spark.errors import UnknownKeyError, did_you_mean
+from swift_spark.scan.frame import Sample
+from swift_spark.signals.bucketed import Bucketed
+from swift_spark.signals.feature import Features
+from swift_spark.signals.net_shift import NetShift
+from swift_spark.signals.prediction import Prediction
+from swift_spark.signals.profile import Profile
+from swift_spark.signals.signal import Learned, Signal
+
+# In the order of their result rows.
+KINDS: list[type[Signal]] = [Features, Prediction, NetShift]
+
+Kind = TypeVar("Kind", bound=Signal)
+
+
+class Signals:
+    """A fit's signals, with the names of all of them in one sequence.
+
+    Attributes
+    ----------
+    learned
+        What each kind that the fit knew has kept. None where it does not apply.
+    keys, owners
+        For each name: its kind and name, and its signal with its position there.
+    columns
+        For each name, the column of the layout that it stands for, or -1.
+    """
+
+    def __init__(self, profile: Profile, learned: Mapping[str, Learned | None]) -> None:
+        self.profile, self.learned = profile, learned
+        by_name = {kind.kind: kind for kind in KINDS}
+        self._all = [by_name[k](profile, kept) for k, kept in learned.items() if kept is not None]
+        self.owners = [(each, i) for each in self._all for i in range(len(each.names))]
+        self.keys = [(each.kind, each.names[i]) for each, i in self.owners]
+        self.positions = {key: position for position, key in enumerate(self.keys)}
+        self.columns = np.array(
+            [x.columns.start + i if x.columns.stop else -1 for x, i in self.owners]
+        )
+        self.accumulators = [accumulator for each in self._all for accumulator in each.accumulators]
+
+    @classmethod
+    def learn(cls, profile: Profile, sample: Sample) -> Signals:
+        """Return the signals of every kind that applies."""
+        return cls(profile, {kind.kind: kind.learn(profile, sample) for kind in KINDS})
+
+    def __iter__(self) -> Iterator[Signal]:
+        return iter(self._all)
+
+    def of(self, kind: type[Kind]) -> Kind:
+        """Return the signal of a kind that every fit has."""
+        return next(each for each in self._all if isinstance(each, kind))
+
+    def span(self, kind: type[Signal]) -> slice:
+        """Return where the names of a kind stand."""
+        found = [position for position, (name, _) in enumerate(self.keys) if name == kind.kind]
+        return slice(found[0], found[-1] + 1) if found else slice(0, 0)
+
+    def find(self, name: str) -> int:
+        """Return the position of a name. Where two kinds share it, that is the earlier one's."""
+        names = [each for _, each in self.keys]
+        if name not in names:
+            raise UnknownKeyError(f"{name!r} is not monitored{did_you_mean(name, names)}.")
+        return names.index(name)
+
+    def bucketed(self, name: str) -> tuple[Bucketed, int]:
+        """Return the signal of a column of the table, and the column's position there."""
+        signal, index = self.owners[self.find(name)]
+        if not isinstance(signal, Bucketed):
+            raise UnknownKeyError(f"{name!r} has no buckets. Name a feature.")
+        return signal, index
+
+    def noise(self, reference: Summary) -> Floats:
+        """Return each name's `Signal.noise`."""
+        return np.concatenate([each.noise(reference) for each in self._all])

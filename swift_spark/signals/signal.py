@@ -1,0 +1,102 @@
+"""What every kind of signal provides."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from swift_spark.base.arrays import Bools, Floats
+from swift_spark.base.settings import VerdictSettings
+from swift_spark.counts.summary import Summary
+from swift_spark.scan.frame import Sample
+from swift_spark.scan.worker.accumulators import Accumulator
+from swift_spark.signals.profile import Profile
+from swift_spark.stats.pairs import Pairs
+
+Learned = Mapping[str, Any]
+
+
+class Moves(NamedTuple):
+    """How far, and which way, as (pairs, model outputs or 1, names)."""
+
+    scores: Floats
+    shifts: Floats
+
+
+class Signal(ABC):
+    """One kind of monitored thing. It judges all of its `names` at once, as arrays, for speed.
+
+    Attributes
+    ----------
+    kind, names
+        Together, the key of each of its result rows.
+    spread
+        The standard deviation on the reference, in which `min_effect` counts.
+    accumulators
+        What it needs from a scan beside the bucket counts. Executors run them, so they may use
+        only NumPy, pandas and pyarrow.
+    columns
+        The columns of the layout that its names stand for, if any.
+    classes
+        The names of its outputs, if it has several.
+    """
+
+    kind: ClassVar[str]
+    names: Sequence[str]
+    spread: float
+    accumulators: Sequence[Accumulator] = ()
+    columns: slice = slice(0, 0)
+    classes: Sequence[str] = ()
+
+    def __init__(self, profile: Profile, learned: Learned) -> None:
+        self.profile = profile
+
+    @classmethod
+    def learn(cls, profile: Profile, sample: Sample) -> Learned | None:
+        """Return, as JSON values, what it keeps of the fit's sample. None if it does not apply."""
+        return {}
+
+    @abstractmethod
+    def measure(self, pairs: Pairs) -> Moves:
+        """Return the scores and shifts from each baseline to the rows beside it."""
+
+    @abstractmethod
+    def p_values(self, pair: Pairs, moves: Moves, settings: VerdictSettings) -> Floats:
+        """Return each name's p-value, for a single pair."""
+
+    @abstractmethod
+    def sentence(self, baseline: Summary, current: Summary, move: Move) -> str:
+        """Say what moved."""
+
+    def significant(self, p_values: Floats, settings: VerdictSettings) -> Bools:
+        """Return which p-values are evidence of drift."""
+        return p_values <= settings.alpha
+
+    def noise(self, reference: Summary) -> Floats:
+        """Return the score that sampling alone gives, before its factor ``sqrt(1/n + 1/m)``."""
+        return np.zeros(len(self.names))
+
+    def unit(self, output: int | None = None) -> str:
+        """Return what its scores measure, such as "log-odds", for one output or for all."""
+        if output is None or not self.classes:
+            return self.profile.scale
+        return f"{self.profile.scale.removeprefix('class ')} of class {self.classes[output]}"
+
+    def label(self, index: int) -> str:
+        """Return one of its names as displays show it."""
+        return self.names[index]
+
+    def headline(self, n_in_alarm: int) -> str:
+        """Return what a verdict calls so many of its names."""
+        return self.label(0)
+
+
+class Move(NamedTuple):
+    """One name's shift, in the output that scored highest."""
+
+    position: int
+    output: int
+    shift: float
