@@ -14,8 +14,9 @@ from swift_spark.signals.profile import Profile
 from swift_spark.signals.signal import Learned
 from swift_spark.types import BucketSet
 
-_PREDICTION_BUCKETS = 256
-_FAR_OUTSIDE = np.array([1, 4, 16, 64])  # In standard deviations.
+_QUANTILES = 256
+# In standard deviations from the mean. Steps are 1/64 there, and a sixth of the way at 11,000 out.
+_GRID = np.sinh(np.sinh(np.linspace(-3, 3, 6 * 64 + 1)))
 
 
 class Prediction(Bucketed):
@@ -41,26 +42,33 @@ class Prediction(Bucketed):
 
 
 def bucket_predictions(values: Floats, column: str) -> BucketSet:
-    """Return quantile buckets whose levels are their mean values."""
+    """Return buckets whose levels lie close to any value in them, seen in the reference or not."""
     values = _in_order(values)
     if not len(values) or values[0] == values[-1]:
         raise DataError(
             f"The prediction column {column!r} is null or constant throughout the reference, so "
             "it gives no scale to measure drift on. Fill it in, or leave prediction_col unset."
         )
-    # The largest value is a cut too, so that a rare label of a 0/1 column keeps its own bucket.
-    cuts = values[np.linspace(0, len(values) - 1, _PREDICTION_BUCKETS + 1).astype(int)]
-    cuts = np.unique(cuts[:-1] if cuts[-2] > cuts[-3] else cuts)
-    # Values far outside the reference's range, such as a sentinel, must not pass for its extremes.
-    beyond = values.std() * _FAR_OUTSIDE
-    below, above = values[0] - beyond[::-1], values[-1] + beyond
-    buckets = build_buckets(np.concatenate([below, cuts[1:], above]), column)
-    found, size = buckets.lookup.locate(values, column), buckets.num_buckets
-    levels = np.bincount(found, values, size) / np.maximum(np.bincount(found, minlength=size), 1)
-    levels[1 : 1 + len(below)], levels[-len(above) :] = below, above
+    centres = _centres(values)
+    # Cuts lie halfway, since rounding would carry across a cut any frequent value that sat on it.
+    halfway = centres[:-1] + np.diff(centres) / 2
+    buckets = build_buckets(np.maximum(halfway, np.nextafter(centres[:-1], np.inf)), column)
+    found, levels = buckets.lookup.locate(values, column), np.append(np.nan, centres)
+    sizes = np.bincount(found, minlength=len(levels))
+    np.divide(np.bincount(found, values, len(levels)), sizes, out=levels, where=sizes > 0)
     # A missing prediction has no value of its own; at the mean it moves the score, not the shift.
     levels[NULL_BUCKET] = values.mean()
     return buckets.with_levels(levels[None])
+
+
+def _centres(values: Floats) -> Floats:
+    """Return quantiles of sorted values, and a grid in the gaps between them and on either side."""
+    seen = np.unique(values)
+    if len(seen) > _QUANTILES:
+        seen = np.unique(values[np.linspace(0, len(values) - 1, _QUANTILES).astype(int)])
+    grid = values.mean() + values.std() * _GRID
+    room = np.abs(grid[:, None] - seen).min(axis=1)
+    return np.union1d(seen, grid[room > np.gradient(grid) / 2])
 
 
 def _in_order(values: Floats) -> Floats:
