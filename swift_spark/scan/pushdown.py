@@ -20,6 +20,8 @@ def time_filter(name: str, kind: T.DataType, clock: Clock) -> Column | None:
     column, time_format = F.col(name), clock.column.time_format or "%Y-%m-%d"
     year_first = re.match(r"%Y(\W?)%m\1%d", time_format)
     is_text = isinstance(kind, T.StringType | T.CharType | T.VarcharType)
+    if is_text:  # Drops any collation, which orders text otherwise and may rule out patterns.
+        column = column.cast("string")
 
     def edge(instant: int, days: int) -> Column | None:
         if isinstance(kind, T.TimestampType):
