@@ -40,7 +40,7 @@ def wasserstein_1d(u: ArrayLike, v: ArrayLike, order: int = 1) -> float:
 def compute_swift_scores(
     X_ref: Any, X_mon: Any, bucket_sets: Mapping[str, BucketSet], order: int = 1
 ) -> dict[str, float]:
-    """Return each feature's SWIFT score between two pandas or Spark frames, in one pass over each.
+    """Return each feature's SWIFT score between two tables, in one pass over each.
 
     `bucket_sets` must be fitted, as `SWIFTMonitor.bucket_sets_` are.
     """

@@ -32,7 +32,7 @@ from swift_spark.types import BucketSet
 class SWIFTMonitor(BaseEstimator):
     """Finds the features of a tree model that drifted in ways that move its output.
 
-    Every `X` is a pandas or a Spark DataFrame, whose columns bind to features by name.
+    Every `X` is a Spark, pandas, Polars or Arrow table, whose columns bind to features by name.
 
     Parameters
     ----------

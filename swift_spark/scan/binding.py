@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
+import pyarrow as pa
 
 from swift_spark.base import limits
 from swift_spark.base.names import bind, loosely
 from swift_spark.counts.lookup import Label, Labels, Lookup
 from swift_spark.errors import ConfigError, SchemaError
 from swift_spark.scan.frame import Frame
+from swift_spark.scan.on_arrow import ArrowFrame
 from swift_spark.scan.on_pandas import PandasFrame
 from swift_spark.scan.worker.inputs import Input
 from swift_spark.types import BucketSet
@@ -25,9 +28,16 @@ class Vector(NamedTuple):
 
 
 def as_frame(table: Any) -> Frame:
-    """Wrap a pandas or Spark DataFrame. Only the latter imports PySpark."""
+    """Wrap a user's table. Polars and PySpark are imported only for one of their own."""
     if isinstance(table, pd.DataFrame):
         return PandasFrame(table)
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        return ArrowFrame(table)
+    polars = sys.modules.get("polars")
+    if polars and isinstance(table, polars.DataFrame | polars.LazyFrame):
+        from swift_spark.scan.on_polars import PolarsFrame
+
+        return PolarsFrame(table)
     if any(kind.__module__.startswith("pyspark.sql") for kind in type(table).__mro__) and hasattr(
         type(table), "mapInArrow"
     ):
@@ -35,8 +45,8 @@ def as_frame(table: Any) -> Frame:
 
         return SparkFrame(table)
     raise SchemaError(
-        f"Expected a pandas or Spark DataFrame, not a {type(table).__name__}. "
-        "Columns bind to features by name, so put the values in a DataFrame."
+        "Expected a Polars, pandas or Spark DataFrame or an Arrow table, not a "
+        f"{type(table).__name__}. Columns bind to features by name, so put the values in one."
     )
 
 

@@ -29,7 +29,7 @@ class Sample(NamedTuple):
 
 
 class Frame(ABC):
-    """A pandas or Spark DataFrame. Nothing here changes it, caches it or alters its session."""
+    """A user's table. Nothing here changes it, caches it or alters its session."""
 
     columns: list[str]
 
@@ -51,6 +51,12 @@ class Frame(ABC):
             self.slice_position(key)
         if time:
             self.position(time.name)
+
+    def transformed_places(self, inputs: Sequence[Input]) -> tuple[list[str], list[int]]:
+        """Return the columns after `transform`, and the position there of each input's level."""
+        elements = [each.name for each in inputs if each.element is not None]
+        names = self.columns + [name for name in elements if name not in self.columns]
+        return names, [x.position if x.element is None else names.index(x.name) for x in inputs]
 
     def vector_names(self, position: int) -> list[str] | None:
         """Return the names of a vector column's elements, where the frame records them all."""

@@ -132,17 +132,11 @@ class SparkFrame(Frame):
 
         record = T.StructType([T.StructField(name, T.DoubleType()) for name in fields])
         udf = pandas_udf(in_shap_space, record)  # type: ignore[call-overload]
-        columns, names = [f"c{i}" for i in range(len(self.columns))], list(self.columns)
-        for j, each in enumerate(inputs):
+        names, places = self.transformed_places(inputs)
+        columns = [f"c{i}" for i in range(len(names))]
+        for j, place in enumerate(places):
             level = ", ".join(f"shap.{name}" for name in fields[j * outputs : (j + 1) * outputs])
-            level = level if outputs == 1 else f"array({level})"
-            if each.element is None:
-                columns[each.position] = level
-            elif each.name in names:
-                columns[names.index(each.name)] = level
-            else:
-                columns.append(level)
-                names.append(each.name)
+            columns[place] = level if outputs == 1 else f"array({level})"
         # Naming each array twice keeps Spark from building it inside the UDF's operator, which
         # lacks whole-stage code generation and takes twice as long.
         shap = udf(*packed.widths, *map(F.size, packed.widths)).alias("shap")

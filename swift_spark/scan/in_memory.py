@@ -1,0 +1,114 @@
+"""Tables on the driver, counted on its threads by the code that executors run."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from swift_spark.base.arrays import Floats, Ints
+from swift_spark.base.threads import in_threads, spans
+from swift_spark.counts.lookup import as_numbers
+from swift_spark.scan.frame import Frame, Sample
+from swift_spark.scan.worker.census import Census
+from swift_spark.scan.worker.coercion import as_array, as_values, as_vectors
+from swift_spark.scan.worker.counting import Counter
+from swift_spark.scan.worker.inputs import Batch, Input, bucket_indices
+from swift_spark.scan.worker.plan import ScanPlan
+
+Rows = slice | Ints
+
+ALL = slice(None)
+_BATCH_ROWS = 2**15
+
+
+class InMemoryFrame(Frame):
+    """An engine supplies its columns as Arrow arrays, and puts a table together again."""
+
+    n_rows: int
+
+    def sample(
+        self, features: Sequence[Input], prediction: Input | None, size: int, seed: int
+    ) -> Sample | None:
+        if not self.n_rows:
+            return None
+        rows: Rows = ALL
+        if self.n_rows > size:
+            rows = np.sort(np.random.default_rng(seed).choice(self.n_rows, size, False))
+        buckets = np.stack(list(map(bucket_indices, features, self._values(features, rows))))
+        if prediction is None:
+            return Sample(buckets, np.zeros(0))
+        return Sample(buckets, as_numbers(self._values([prediction], rows)[0], prediction.name))
+
+    def count(self, plan: ScanPlan) -> Iterator[pa.RecordBatch]:
+        slices = list(map(self._slice, plan.slice_keys))
+        times = self._column(self.position(plan.clock.column.name)) if plan.clock else None
+        groups = Batch(self.n_rows, [], times, slices)
+        shares = spans(self.n_rows, _BATCH_ROWS * (4 if len(plan.inputs) < 200 else 1))
+        if (times is not None or slices) and Census(plan).could_refuse(self.n_rows):
+            Counter(plan).survey(map(groups.part, shares))
+
+        def count_rows(rows: slice) -> list[pa.RecordBatch]:
+            share = groups.part(rows)._replace(values=self._values(plan.inputs, rows))
+            return list(Counter(plan).count(map(share.part, spans(share.n_rows, _BATCH_ROWS))))
+
+        return chain.from_iterable(in_threads(count_rows, shares))
+
+    def transform(self, inputs: Sequence[Input], levels: Sequence[Floats]) -> Any:
+        vectors = self._elements(inputs, ALL)
+
+        def to_levels(j: int) -> Floats:
+            each, found = inputs[j], np.empty((self.n_rows, len(levels[j])))
+            values = self._value(each, vectors, ALL)
+            for rows in spans(self.n_rows, _BATCH_ROWS):
+                buckets = each.lookup.locate(values[rows], each.name)
+                levels[j].T.take(buckets, axis=0, out=found[rows], mode="wrap")
+            return found[:, 0] if len(levels[j]) == 1 else found
+
+        names, places = self.transformed_places(inputs)
+        columns = in_threads(to_levels, range(len(inputs)))
+        return self._with_levels(names, dict(zip(places, columns, strict=True)))
+
+    def _slice(self, key: str) -> pa.Array:
+        position = self.slice_position(key)
+        return self._evaluate(key) if position is None else self._column(position)
+
+    def _values(self, inputs: Sequence[Input], rows: Rows) -> list[Floats | pa.Array]:
+        vectors = self._elements(inputs, rows)
+        return [self._value(each, vectors, rows) for each in inputs]
+
+    def _value(self, each: Input, vectors: Floats, rows: Rows) -> Floats | pa.Array:
+        if each.element is None:
+            return as_values(self._column(each.position, rows), each)
+        return vectors[each.element]
+
+    def _elements(self, inputs: Sequence[Input], rows: Rows) -> Floats:
+        """Return the features column as (features, rows), if the inputs come from one."""
+        width = sum(each.element is not None for each in inputs)
+        if not width or not self.n_rows:
+            return np.zeros((width, 0))
+        return self._vectors(inputs[0].position, rows, width)
+
+    def _vectors(self, position: int, rows: Rows, width: int) -> Floats:
+        return as_vectors(self._column(position, rows), self.columns[position], width)
+
+    @abstractmethod
+    def _column(self, position: int, rows: Rows = ALL) -> pa.Array:
+        """Return some rows of a column, with the type that it has."""
+
+    @abstractmethod
+    def _evaluate(self, expression: str) -> pa.Array:
+        """Return the value of a slice expression, written as for pandas' `eval`, in each row."""
+
+    @abstractmethod
+    def _with_levels(self, names: Sequence[str], levels: Mapping[int, Floats]) -> Any:
+        """Return the table with levels at some positions, which may lie past its last column."""
+
+
+def pick(column: pa.Array | pa.ChunkedArray, rows: Rows) -> pa.Array:
+    """Return some rows of an Arrow column, in one piece."""
+    return as_array(column[rows]) if isinstance(rows, slice) else as_array(column).take(rows)
