@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 
 class SwiftError(Exception):
@@ -32,10 +35,6 @@ class FormatError(SwiftError, ValueError):
     """A stored monitor or table is damaged or in a newer format."""
 
 
-class NotFittedError(SwiftError, ValueError, AttributeError):
-    """The monitor or its buckets are used before the fit."""
-
-
 class UnknownKeyError(SwiftError, KeyError):
     """No feature, bucket, window or slice goes by this key."""
 
@@ -49,6 +48,21 @@ class StorageError(SwiftError, OSError):
 
 class SetupError(SwiftError, RuntimeError):
     """The machine lacks something that the job needs, such as Java or an optional package."""
+
+
+if TYPE_CHECKING:
+
+    class NotFittedError(SwiftError, ValueError, AttributeError): ...
+
+else:
+
+    @cache
+    def __getattr__(name: str) -> type[SwiftError]:
+        # Made on first use, since executors and the command line do without scikit-learn.
+        if name != "NotFittedError":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        bases = SwiftError, import_module("sklearn.exceptions").NotFittedError
+        return type(name, bases, {"__doc__": "The monitor or its buckets are used before the fit."})
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from swift_spark import errors
 from swift_spark.base.arrays import Floats
 from swift_spark.counts.lookup import NULL_BUCKET, Intervals, Label, Labels, Lookup
-from swift_spark.errors import DataError, NotFittedError, UnknownKeyError
+from swift_spark.errors import DataError, UnknownKeyError
 
 
 class BucketType(Enum):
@@ -78,7 +79,7 @@ class BucketSet:
         """The level of each bucket, with shape (model outputs, buckets)."""
         levels = [bucket.mean_shap for bucket in self.buckets]
         if None in levels:
-            raise NotFittedError(
+            raise errors.NotFittedError(
                 f"The buckets of {self.feature_name!r} have no levels yet. "
                 "Use the bucket_sets_ of a fitted SWIFTMonitor."
             )
