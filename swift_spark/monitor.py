@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
 
 from swift_spark import distance
 from swift_spark.alarms.baselines import Baseline
@@ -16,6 +18,7 @@ from swift_spark.alarms.fitted import Fit
 from swift_spark.alarms.history import scan_history
 from swift_spark.alarms.policy import Policy
 from swift_spark.base.files import Location
+from swift_spark.base.names import Name, as_name
 from swift_spark.base.periods import Calendar, Moment, TimeColumn
 from swift_spark.base.settings import BaselineChoice, Settings
 from swift_spark.counts.cells import WHOLE
@@ -23,13 +26,15 @@ from swift_spark.counts.lookup import Label
 from swift_spark.counts.summary import Summary, require_rows
 from swift_spark.errors import ConfigError, DataError, NotFittedError
 from swift_spark.results import DriftReport, SWIFTResult
-from swift_spark.scan.binding import as_frame, bind_inputs, slice_keys
+from swift_spark.scan.binding import as_frame, bind_inputs, converted, slice_keys
+from swift_spark.scan.frame import Frame
 from swift_spark.scan.worker.times import Clock
 from swift_spark.storage import monitor_file
 from swift_spark.types import BucketSet
 
 
-class SWIFTMonitor(BaseEstimator):
+# scikit-learn's wrapper for set_output cannot convert the tables of Spark or Arrow.
+class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Finds the features of a tree model that drifted in ways that move its output.
 
     Every `X` is a Spark, pandas, Polars or Arrow table, whose columns bind to features by name.
@@ -60,6 +65,9 @@ class SWIFTMonitor(BaseEstimator):
         What a model may not record: its features in order, each categorical feature's labels in
         the order of their codes, and the value that stood for missing in training.
     """
+
+    _output = "default"
+    _columns_out: Sequence[str] = ()
 
     def __init__(
         self,
@@ -97,39 +105,64 @@ class SWIFTMonitor(BaseEstimator):
     def fit(
         self,
         X: Any,
-        time_col: str | None = None,
+        y: Any = None,
         granularity: str = "day",
         time_zone: str = "UTC",
         time_format: str | None = None,
-        slice_by: Sequence[str] = (),
-        prediction_col: str | None = None,
+        slice_by: Name | Sequence[Name] = (),
+        prediction_col: Name | None = None,
+        *,
+        time_col: Name | None = None,
     ) -> Self:
         """Learn buckets, levels and thresholds from the reference, in three Spark passes.
 
         With `time_col`, thresholds also reflect how far the reference's own periods move. With
-        `slice_by`, `track` compares each slice with the same slice of the reference.
+        `slice_by`, `track` compares each slice with the same slice of the reference. A target in
+        `y` is ignored, and a column's name in its place stands for `time_col`.
         """
         from swift_spark.fit import fitting  # Scoring needs none of the readers.
 
         settings, calendar = self._settings(), Calendar(granularity, time_zone).checked()
-        time = None if time_col is None else TimeColumn(time_col, calendar, time_format).checked()
-        self.fit_ = fitting.fit(
-            self.model, settings, as_frame(X), time, slice_keys(slice_by), prediction_col
-        )
+        name = _time_col(y, time_col)
+        time = None if name is None else TimeColumn(name, calendar, time_format).checked()
+        logged = None if prediction_col is None else as_name(prediction_col, "prediction_col")
+        frame = as_frame(X)
+        self.fit_ = fitting.fit(self.model, settings, frame, time, slice_keys(slice_by), logged)
+        self._columns_out = self._transformed(frame)
         for note in self.notes_:
             warnings.warn(note, stacklevel=2)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
-        """Fit on `X` and return it in SHAP space. `y` is ignored."""
-        return self.fit(X, **fit_params).transform(X)
+        """Fit on `X` and return it in SHAP space."""
+        return self.fit(X, y, **fit_params).transform(X)
 
     def transform(self, X: Any) -> Any:
-        """Return `X` with each feature replaced by its bucket's level. Lazy on Spark."""
+        """Return `X` with each feature replaced by its bucket's level. Lazy where `X` is."""
         fit = self._fitted()
         frame, features = as_frame(X), fit.profile.features
         inputs = bind_inputs(frame, features, fit.vector)
-        return frame.transform(inputs, [feature.levels for feature in features])
+        table = frame.transform(inputs, [feature.levels for feature in features])
+        return table if self._output == "default" else converted(table, self._output)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Have `transform` return "pandas" or "polars", or by "default" the kind that it gets."""
+        if transform not in (None, "default", "pandas", "polars"):
+            raise ConfigError(
+                f"transform must be 'default', 'pandas' or 'polars', not {transform!r}."
+            )
+        self._output = transform or self._output
+        return self
+
+    def get_feature_names_out(self, input_features: Sequence[Name] | None = None) -> NDArray[Any]:
+        """Return the columns that `transform` gives for these columns, or for the reference's.
+
+        A loaded monitor knows only the features among the reference's columns.
+        """
+        if input_features is None:
+            return np.array(self._columns_out or self.feature_names_in_, dtype=object)
+        frame = as_frame(pd.DataFrame(columns=input_features))
+        return np.array(self._transformed(frame), dtype=object)
 
     def summarize(self, X: Any) -> Summary:
         """Count the rows per bucket in one pass. `score` and `test` take this for a frame."""
@@ -230,6 +263,16 @@ class SWIFTMonitor(BaseEstimator):
         return monitor
 
     @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        """The names of the model's features, in its order."""
+        return np.array(list(self.bucket_sets_), dtype=object)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of the model's features."""
+        return len(self.bucket_sets_)
+
+    @property
     def bucket_sets_(self) -> dict[str, BucketSet]:
         """Each feature's buckets, with their levels."""
         return {feature.feature_name: feature for feature in self._fitted().profile.features}
@@ -259,7 +302,8 @@ class SWIFTMonitor(BaseEstimator):
         return Policy(self._fitted(), settings, BaselineChoice.parse(baseline))
 
     def __sklearn_clone__(self) -> Self:
-        return type(self)(**self.get_params(deep=False))  # A cloned model would be unfitted.
+        copy = type(self)(**self.get_params(deep=False))  # A cloned model would be unfitted.
+        return copy.set_output(transform=self._output)
 
     def _settings(self) -> Settings:
         return Settings.parse({name: getattr(self, name) for name in Settings.model_fields})
@@ -269,10 +313,27 @@ class SWIFTMonitor(BaseEstimator):
             raise NotFittedError("This SWIFTMonitor is not fitted. Call fit, or load a saved one.")
         return self.fit_
 
+    def _transformed(self, frame: Frame) -> list[str]:
+        fit = self._fitted()
+        return frame.transformed_places(bind_inputs(frame, fit.profile.features, fit.vector))[0]
+
     def _pair(self, X: Any, X_compare: Any) -> tuple[Summary, Summary]:
         if X_compare is None:
             return self._fitted().reference[WHOLE], self.summarize(X)
         return self.summarize(X), self.summarize(X_compare)
+
+
+def _time_col(y: Any, time_col: Name | None) -> str | None:
+    """Return the time column of a fit, whose second argument a pipeline fills with the target."""
+    # Times, or a list of one name, are a mistake: to ignore them would lose the usual levels.
+    holds_times = getattr(getattr(y, "dtype", None), "kind", None) == "M"
+    is_target = isinstance(y, Sized) and not isinstance(y, str) and len(y) > 1 and not holds_times
+    if y is None or is_target:
+        return None if time_col is None else as_name(time_col, "time_col")
+    name = as_name(y, "time_col")
+    if time_col is not None:
+        raise ConfigError(f"time_col is given twice, as {y!r} and {time_col!r}. Give it once.")
+    return name
 
 
 def time_column(

@@ -103,7 +103,13 @@ def test_it_is_a_scikit_learn_estimator():
         (lambda m, rows: m.score(rows, rows[:0]), "no rows"),
         (lambda m, rows: m.fit(rows[:0]), "no rows"),
         (lambda m, rows: m.test(rows.to_numpy()), "pandas or Spark DataFrame"),
-        (lambda m, rows: m.fit(rows, rows.x), "time_col must be a column name"),
+        (lambda m, rows: m.fit(rows, time_col=rows.x), "time_col must be a column name"),
+        (lambda m, rows: m.fit(rows, rows.ts), "time_col must be a column name"),
+        (lambda m, rows: m.fit(rows, ["ts"]), "time_col must be a column name"),
+        (lambda m, rows: m.fit(rows, "ts", time_col="shop"), "given twice"),
+        (lambda m, rows: m.fit(rows, prediction_col=rows.x), "prediction_col must be a column"),
+        (lambda m, rows: m.fit(rows, slice_by=[rows.shop]), "slice_by"),
+        (lambda m, rows: m.set_output(transform="numpy"), "'pandas' or 'polars'"),
         (lambda m, rows: m.fit(rows, "tz"), "lacks the column 'tz'"),
         (lambda m, rows: m.fit(rows, "ts", "fortnight"), "granularity must be"),
         (lambda m, rows: m.fit(rows, "ts", time_zone="Europe/Olso"), "Europe/Oslo"),
@@ -130,6 +136,7 @@ def test_a_few_rows_are_not_called_ok():
         ("import swift_spark", "numpy pandas pyspark sklearn"),
         ("from swift_spark import SWIFTMonitor", "lightgbm xgboost numba shap matplotlib pyspark"),
         ("import swift_spark.app.commands", "pandas pyspark"),
+        ("import swift_spark.scan.binding", "sklearn polars pyspark"),
     ],
 )
 def test_imports_load_only_what_they_need(statement, unwanted):

@@ -2,10 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
 
-from swift_spark.errors import SchemaError, did_you_mean
+from swift_spark.errors import ConfigError, SchemaError, did_you_mean
+
+Name = str | int
 
 _MOST_HINTS = 20  # Finding near matches takes time in proportion to the table's width.
+
+
+def as_name(name: Any, what: str) -> str:
+    """Return a column's name as text. A pandas column that is named 3 goes by "3"."""
+    if isinstance(name, bool) or not isinstance(name, str | Integral):
+        raise ConfigError(f"{what} must be a column name, not a {type(name).__name__}.")
+    return str(name)
 
 
 def loosely(name: str) -> str:

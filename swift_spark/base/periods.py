@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
 from swift_spark.base.limits import WINDOWS
+from swift_spark.base.names import as_name
 from swift_spark.errors import ConfigError, did_you_mean
 
 Granularity = Literal["hour", "day", "week", "month"]
@@ -88,12 +89,11 @@ class TimeColumn(NamedTuple):
 
     def checked(self) -> TimeColumn:
         """Return this column, or refuse its settings."""
-        if not isinstance(self.name, str):
-            raise ConfigError(f"time_col must be a column name, not a {type(self.name).__name__}.")
+        name = as_name(self.name, "time_col")
         if self.time_format is not None and "%" not in str(self.time_format):
             raise ConfigError(
                 f"time_format {self.time_format!r} has no % codes. "
                 "Write it as for Python's strptime, such as '%d-%m-%Y %H:%M'."
             )
         self.calendar.checked()
-        return self
+        return self._replace(name=name)

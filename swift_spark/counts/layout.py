@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swift_spark.base.arrays import Floats, Ints
+from swift_spark.base.names import Name
 from swift_spark.errors import UnknownKeyError, did_you_mean
 from swift_spark.types import BucketSet
 
@@ -43,8 +44,9 @@ class Layout:
         self.starts = np.cumsum([0, *(column.num_buckets for column in columns)])
         self.n_buckets = int(self.starts[-1])
 
-    def position(self, name: str) -> int:
+    def position(self, name: Name) -> int:
         """Return the position of the column with this name."""
+        name = str(name)
         if name not in self.names:
             raise UnknownKeyError(f"{name!r} is not monitored{did_you_mean(name, self.names)}.")
         return self.names.index(name)

@@ -52,7 +52,13 @@ def fit(
 ) -> Fit:
     """Fit levels on a sample of the reference, and count all of its rows."""
     hints = Hints(
-        settings.feature_names, settings.categories or {}, settings.missing, frame.label_columns()
+        settings.feature_names,
+        settings.categories or {},
+        settings.missing,
+        frame.label_columns(),
+        ()
+        if frame.has(settings.features_col)
+        else _numbered(frame, time, slice_by, prediction_col),
     )
     reading = read_model(model, hints)
     features_col = settings.features_col or reading.forest.features_col
@@ -113,6 +119,17 @@ def fit(
             f"levels need {LEAST_PERIODS}, so only min_effect sets the thresholds."
         )
     return Fit(signals, vector, time, slice_by, reference, thresholds, tuple(notes))
+
+
+def _numbered(
+    frame: Frame, time: TimeColumn | None, slice_by: tuple[str, ...], prediction_col: str | None
+) -> list[list[str]]:
+    """Return the numbered columns that may be features: without the slices, and with them."""
+    if frame.has("Column_0"):
+        return []
+    taken = time and time.name, prediction_col
+    free = [name for name in frame.columns if name.isdecimal() and name not in taken]
+    return [[name for name in free if name not in slice_by], free]
 
 
 def _check_labels(features: list[BucketSet], sample: Ints) -> None:

@@ -30,16 +30,20 @@ class Hints:
     missing
         The value that stood for "missing" in training.
     label_columns
-        The reference's columns of text or of pandas categories.
+        The reference's columns of text or of categories.
+    numbered_columns
+        Lists of the reference's columns that an unnamed model may have been trained on, the most
+        likely first. scikit-learn records no names for a frame whose columns are numbered.
     """
 
     feature_names: Sequence[str] | None = None
     categories: Mapping[str, Sequence[Label]] = field(default_factory=dict)
     missing: float | None = None
     label_columns: Collection[str] = ()
+    numbered_columns: Sequence[Sequence[str]] = ()
 
     def names(self, recorded: Sequence[str] | None, count: int) -> list[str]:
-        """Return the feature names: the user's, else the model's, else ``Column_0`` and so on."""
+        """Return the feature names: the user's, the model's, numbers, or ``Column_0`` and on."""
         limits.FEATURES.check(count, "The model")
         if self.feature_names is not None and len(self.feature_names) != count:
             raise ConfigError(
@@ -48,8 +52,10 @@ class Hints:
             )
         if recorded and len(recorded) != count:
             raise ValueError("the feature names do not match the number of features")
-        unnamed = (f"Column_{i}" for i in range(count))
-        return list(map(str, self.feature_names or recorded or unnamed))
+        unnamed = [f"Column_{i}" for i in range(count)]
+        if not recorded or list(recorded) == unnamed:
+            recorded = next((x for x in self.numbered_columns if len(x) == count), unnamed)
+        return list(map(str, self.feature_names or recorded))
 
     def labels(self, names: Sequence[str]) -> dict[int, Sequence[Label]]:
         """Return the `categories` setting by feature position."""

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
+from pandas.api import types
 
 from swift_spark.base import limits
-from swift_spark.base.names import bind, loosely
+from swift_spark.base.names import as_name, bind, loosely
 from swift_spark.counts.lookup import Label, Labels, Lookup
 from swift_spark.errors import ConfigError, SchemaError
 from swift_spark.scan.frame import Frame
@@ -48,6 +50,20 @@ def as_frame(table: Any) -> Frame:
         "Expected a Polars, pandas or Spark DataFrame or an Arrow table, not a "
         f"{type(table).__name__}. Columns bind to features by name, so put the values in one."
     )
+
+
+def converted(table: Any, library: str) -> Any:
+    """Return a table that is not Spark's as a DataFrame of "pandas" or of "polars"."""
+    if hasattr(type(table), "mapInArrow"):
+        raise ConfigError(
+            f"set_output asks for {library}, which would bring a whole Spark DataFrame to the "
+            "driver. Use set_output(transform='default'), or collect the rows first."
+        )
+    if hasattr(type(table), "collect"):
+        table = table.collect()
+    if library == "polars":
+        return import_module("polars").DataFrame(table)
+    return table if isinstance(table, pd.DataFrame) else table.to_pandas()
 
 
 def bind_columns(frame: Frame, columns: Sequence[BucketSet]) -> list[Input]:
@@ -95,10 +111,11 @@ def _elements(features: list[str], recorded: list[str]) -> dict[str, int]:
     return dict(zip(features, bind(features, recorded), strict=True))
 
 
-def slice_keys(slice_by: str | Sequence[str] | None) -> tuple[str, ...]:
+def slice_keys(slice_by: Any) -> tuple[str, ...]:
     """Return the slice columns and expressions, each once."""
-    keys = [slice_by] if isinstance(slice_by, str) else list(slice_by or ())
-    if not all(isinstance(key, str) for key in keys):
-        raise ConfigError("slice_by must list column names or expressions, as text.")
+    if slice_by is None:
+        return ()
+    given = slice_by if types.is_list_like(slice_by) else [slice_by]
+    keys = [as_name(key, "Each of slice_by, unless it is an expression in text,") for key in given]
     limits.SLICE_COLUMNS.check(len(keys), "slice_by")
     return tuple(dict.fromkeys(keys))

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from swift_spark.base.arrays import Floats
+from swift_spark.base.names import Name
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import UnknownKeyError, did_you_mean
 from swift_spark.scan.frame import Sample
@@ -66,9 +67,9 @@ class Signals:
         found = [position for position, (name, _) in enumerate(self.keys) if name == kind.kind]
         return slice(found[0], found[-1] + 1) if found else slice(0, 0)
 
-    def find(self, name: str) -> int:
+    def find(self, name: Name) -> int:
         """Return the position of a name. Where two kinds share it, that is the earlier one's."""
-        names = [each for _, each in self.keys]
+        name, names = str(name), [each for _, each in self.keys]
         if name not in names:
             raise UnknownKeyError(f"{name!r} is not monitored{did_you_mean(name, names)}.")
         return names.index(name)
