@@ -14,15 +14,15 @@ ratio r of the left child and ``u = s * (goes left - r)``, the left child takes 
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from swift_spark.base.arrays import Floats, Ints
+from swift_spark.base.compiling import compiled
 
 # Rows that move through a tree together: enough for vector loops, few enough for the cache.
 BLOCK = 128
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def measure(splits: Any, roots: Ints, n_features: int) -> tuple[Ints, Ints, Floats]:
     """Return each tree's depth, its most distinct features on a path, and its mean output."""
     depths = np.zeros(len(roots), np.int64)
@@ -52,7 +52,7 @@ def measure(splits: Any, roots: Ints, n_features: int) -> tuple[Ints, Ints, Floa
     return depths, widths, means
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(nogil=True, fastmath=True, error_model="numpy")
 def add_shap(
     splits: Any,
     roots: Ints,

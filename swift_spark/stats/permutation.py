@@ -4,14 +4,14 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from swift_spark.base.arrays import Floats, Ints
+from swift_spark.base.compiling import compiled
 from swift_spark.stats.sampling import draw, index_rows, uniform
 from swift_spark.stats.transport import distance
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def p_values(
     ranking: Any, a: Ints, b: Ints, power: int, enough: int, most_draws: int, seed: int
 ) -> Floats:
@@ -56,7 +56,7 @@ def p_values(
     return found
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _distinct_levels(
     ranking: Any, column: int, a: Ints, b: Ints
 ) -> tuple[Floats, Ints, Ints, Ints]:
@@ -89,7 +89,7 @@ def _distinct_levels(
     return levels, orders, own[:n], pooled[:n]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def _largest(
     levels: Floats,
     orders: Ints,
@@ -109,7 +109,7 @@ def _largest(
     return largest
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def _tail_bound(
     levels: Floats, order: Ints, pooled: Ints, size: int, observed: float, power: int
 ) -> float:

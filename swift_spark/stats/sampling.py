@@ -6,14 +6,14 @@ NumPy's multivariate hypergeometric sampler is several times slower, and refuses
 import math
 
 import numpy as np
-from numba import njit
 
 from swift_spark.base.arrays import Ints
+from swift_spark.base.compiling import compiled
 
 _GUIDE_STEPS = 8
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(nogil=True, inline="always")
 def uniform(state: Ints) -> float:
     """Return a number in [0, 1) by the SplitMix64 generator, whose state is one uint64."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -23,7 +23,7 @@ def uniform(state: Ints) -> float:
     return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def binomial(n: int, p: float, state: Ints) -> int:
     """Draw from the binomial law, for p up to a half."""
     odds = p / (1 - p)
@@ -54,7 +54,7 @@ def binomial(n: int, p: float, state: Ints) -> int:
             return int(x)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def index_rows(pooled: Ints) -> tuple[Ints, Ints]:
     """Return each bucket's first row number, and a guide from a share of the rows to a bucket."""
     firsts = np.zeros(len(pooled) + 1, np.int64)
@@ -69,7 +69,7 @@ def index_rows(pooled: Ints) -> tuple[Ints, Ints]:
     return firsts, guide
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def draw(
     pooled: Ints, firsts: Ints, guide: Ints, size: int, state: Ints, drawn: Ints, spare: Ints
 ) -> None:

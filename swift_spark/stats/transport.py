@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from swift_spark.base.arrays import Floats, Ints
+from swift_spark.base.compiling import compiled
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def distance(
     levels: Floats, order: Ints, a: Ints, b: Ints, n_a: float, n_b: float, power: int
 ) -> float:
@@ -43,7 +43,7 @@ def distance(
             below_b += b[order[j]]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def distances(ranking: Any, a: Ints, b: Ints, power: int) -> tuple[Floats, Floats]:
     """Return distances and changes of mean level, each with shape (pairs, outputs, columns).
 
