@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import re
+import stat
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
+from swift_spark.base.hadoop import HadoopFile
 from swift_spark.base.limits import Limit
 from swift_spark.errors import StorageError
 
@@ -21,41 +22,66 @@ def is_remote(path: Location) -> bool:
     return bool(re.match(r"(?!file:)[a-z][a-z0-9+.-]+:/", os.fspath(path), re.IGNORECASE))
 
 
+def local_path(path: Location) -> Path:
+    """Return a location that is not remote as a path. As in Spark, ``%20`` stays as it is.
+
+    >>> local_path("file:///lake/a.json").as_posix()
+    '/lake/a.json'
+    """
+    plain = re.sub(r"^file:(//(localhost(?=/))?)?", "", os.fspath(path), flags=re.IGNORECASE)
+    return Path(os.path.expanduser(plain))
+
+
 def read_bytes(path: Location, limit: Limit) -> bytes:
     """Return the content of a file, unless it is larger than the limit."""
     with _reporting("read", path):
         if not is_remote(path):
-            with _local(path).open("rb") as file:
+            with local_path(path).open("rb") as file:
                 limit.check(os.fstat(file.fileno()).st_size, f"The file {path}")
                 return file.read()
-        hadoop = _Hadoop(path)
-        limit.check(hadoop.system.getFileStatus(hadoop.path).getLen(), f"The file {path}")
-        stream = hadoop.system.open(hadoop.path)
-        try:
-            return bytes(hadoop.jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
-        finally:
-            stream.close()
+        remote = HadoopFile(os.fspath(path))
+        limit.check(remote.size(), f"The file {path}")
+        return remote.read()
 
 
 def list_folder(path: Location) -> list[str] | None:
     """Return the sorted names in a folder, or None if the path is a file."""
     with _reporting("read", path):
         if not is_remote(path):
-            return sorted(os.listdir(_local(path))) if not _local(path).is_file() else None
-        hadoop = _Hadoop(path)
-        if not hadoop.system.getFileStatus(hadoop.path).isDirectory():
-            return None
-        return sorted(entry.getPath().getName() for entry in hadoop.system.listStatus(hadoop.path))
+            return None if local_path(path).is_file() else sorted(os.listdir(local_path(path)))
+        remote = HadoopFile(os.fspath(path))
+        return sorted(remote.names()) if remote.is_folder() else None
+
+
+def peek_target(path: Location, size: int) -> bytes | None:
+    """Return the first bytes that a write would replace, or None for a folder or a device."""
+    with _reporting("write", path):
+        if is_remote(path):
+            remote = HadoopFile(os.fspath(path))
+            if not remote.exists():
+                return b""
+            return None if remote.is_folder() else remote.read(size)
+        target = _target(path)
+        try:
+            if not stat.S_ISREG(target.stat().st_mode):
+                return None
+        except FileNotFoundError:
+            return b""
+        with target.open("rb") as file:
+            return file.read(size)
 
 
 def write_bytes(path: Location, content: bytes) -> None:
-    """Write beside the target and rename, so that a failure leaves the old file whole."""
+    """Write beside the target and rename, so that a failure leaves the old file whole.
+
+    This replaces any file. For a path that a user names, see `outputs`.
+    """
     draft_name = f".swift-spark-{uuid.uuid4().hex}.tmp"
     with _reporting("write", path):
         if is_remote(path):
-            _Hadoop(path).replace(draft_name, content)
+            HadoopFile(os.fspath(path)).replace(draft_name, content)
             return
-        target = _local(path).resolve()
+        target = _target(path)
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(draft_name)
         try:
@@ -68,8 +94,9 @@ def write_bytes(path: Location, content: bytes) -> None:
             draft.unlink(missing_ok=True)
 
 
-def _local(path: Location) -> Path:
-    return Path(re.sub(r"^file:(//)?", "", os.fspath(path))).expanduser()
+def _target(path: Location) -> Path:
+    """A write goes through links, and leaves them in place."""
+    return Path(os.path.realpath(local_path(path)))
 
 
 @contextmanager
@@ -88,44 +115,3 @@ def _reporting(verb: str, path: Location) -> Iterator[None]:
         raise StorageError(
             f"Cannot {verb} {path}: {cause}. Check the path and its rights."
         ) from error
-
-
-class _Hadoop:
-    """A path on a Hadoop file system. Spark has no public call that writes a single file."""
-
-    def __init__(self, path: Location) -> None:
-        from pyspark.errors import PySparkException
-        from pyspark.sql import SparkSession
-
-        try:
-            context: Any = SparkSession.active().sparkContext
-        except PySparkException:
-            raise StorageError(
-                f"The path {path} needs a running classic Spark session. Start one first. Over "
-                "Spark Connect, use a path that this process can open, such as one in /Volumes."
-            ) from None
-        self.jvm = context._jvm
-        self.package = self.jvm.org.apache.hadoop.fs
-        self.path = self.package.Path(os.fspath(path))
-        self.settings = context._jsc.hadoopConfiguration()
-        self.system = self.path.getFileSystem(self.settings)
-        self.gateway = context._gateway
-
-    def replace(self, draft_name: str, content: bytes) -> None:
-        draft = self.package.Path(self.path.getParent(), draft_name)
-        try:
-            stream = self.system.create(draft)
-            try:
-                stream.write(content)
-            finally:
-                stream.close()
-            if not self.system.exists(self.path) and self.system.rename(draft, self.path):
-                return
-            # Only FileContext can rename over an existing file in one step.
-            rename = getattr(self.package, "Options$Rename")
-            overwrite = self.gateway.new_array(rename, 1)
-            overwrite[0] = rename.OVERWRITE
-            context = self.package.FileContext.getFileContext(self.path.toUri(), self.settings)
-            context.rename(draft, self.path, overwrite)
-        finally:
-            self.system.delete(draft, False)
