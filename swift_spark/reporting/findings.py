@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 
 from swift_spark.alarms import table as rows
 from swift_spark.alarms.fitted import Fit
-from swift_spark.base.files import Location, write_bytes
+from swift_spark.base import outputs
+from swift_spark.base.files import Location
 from swift_spark.errors import SetupError
 from swift_spark.signals.net_shift import NetShift
 
@@ -75,10 +76,13 @@ class Findings(ABC):
         return json.dumps(records, default=lambda time: time.isoformat(), allow_nan=False)
 
     def to_html(self, path: Location | None = None) -> str:
-        """Return one page that needs no other file and no network, and write it to any `path`."""
+        """Return one page that needs no other file and no network, and write it to any `path`.
+
+        It replaces only an earlier page or an empty file.
+        """
         text = self._page()
         if path is not None:
-            write_bytes(path, text.encode())
+            outputs.REPORT.write(path, text.encode())
         return text
 
     def _repr_html_(self) -> str:
