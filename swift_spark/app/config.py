@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import combinations, product
 from pathlib import PurePosixPath
 from typing import Any, Self, TypeVar
@@ -13,6 +14,7 @@ from ruamel.yaml.error import YAMLError
 
 from swift_spark.base import files, limits
 from swift_spark.base.periods import Calendar, Granularity, TimeColumn
+from swift_spark.base.places import Place
 from swift_spark.base.settings import BaselineChoice, Section, Settings
 from swift_spark.errors import ConfigError
 from swift_spark.storage.target import Address, Target
@@ -101,6 +103,8 @@ class Config(Section):
     mlflow: MLflow | None = None
     spark: dict[str, str | bool] = Field(default_factory=dict)
 
+    _file: files.Location | None = None
+
     @field_validator("slice_by", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
@@ -112,15 +116,47 @@ class Config(Section):
             raise ValueError("tracking needs the sections time and results")
         if self.slice_by and not self.time:
             raise ValueError("slice_by needs the section time, since slices are part of tracking")
-        outputs = [self.monitor, self.report, self.results, self.tracking and self.tracking.counts]
-        written = [PurePosixPath(str(each)) for each in outputs if each]
-        read = [
-            PurePosixPath(str(each)) for each in (self.model, self.reference, self.input) if each
-        ]
-        for one, other in [*combinations(written, 2), *product(written, read)]:
-            if one.is_relative_to(other) or other.is_relative_to(one):
-                raise ValueError(f"{one} and {other} overlap; give each output a place of its own")
+        if overlap := self._overlap(self.report):
+            raise ValueError(f"the {overlap}")
         return self
+
+    def check_places(self, report: files.Location | None) -> None:
+        """Refuse if an output overlaps another, an input or the config file, with this report."""
+        if overlap := self._overlap(report):
+            raise ConfigError(f"The {overlap}.")
+
+    def _overlap(self, report: files.Location | None) -> str | None:
+        counts = self.tracking.counts if self.tracking else None
+        written = _places(
+            Place.file, monitor=self.monitor, report=report, results=self.results, counts=counts
+        )
+        read = _places(
+            Place.tree,
+            config=self._file,
+            model=self.model,
+            reference=self.reference,
+            input=self.input,
+        )
+        places = written | read
+        for one, output in [*combinations(written, 2), *product(read, written)]:
+            if places[one].overlaps(places[output]):
+                return f"{one} and the {output} overlap; give each output a place of its own"
+        return None
+
+
+def _places(
+    of_path: Callable[[files.Location], Place], **given: Address | files.Location | None
+) -> dict[str, Place]:
+    """Return the places that are given, under the words that a message names them by."""
+
+    def place(where: Address | files.Location) -> Place:
+        if not isinstance(where, Address):
+            return of_path(where)
+        if where.table:
+            return Place.table(where.table)
+        return Place.glob(str(where)) if isinstance(where, Source) else Place.tree(str(where))
+
+    return {f"{key} {where}": place(where) for key, where in given.items() if where}
 
 
 def required(value: Value | None, key: str) -> Value:
@@ -148,7 +184,10 @@ def load_config(path: files.Location) -> Config:
         raise ConfigError(
             f"{path} is not valid YAML in UTF-8: {_describe(error, content)}"
         ) from None
-    return Config.parse(values or {}, str(path))
+    config = Config.parse(values or {}, str(path))
+    config._file = path
+    config.check_places(config.report)
+    return config
 
 
 def _describe(error: Exception, content: bytes) -> str:

@@ -53,6 +53,80 @@ def test_mistakes_name_the_key_and_the_remedy(load, text, message):
         load(BASE + text)
 
 
+@pytest.fixture
+def load_places(load, tmp_path, monkeypatch):
+    """Loads a config in a home folder, where `link` leads to `data/deep` and `data/out` leaves."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "data" / "deep").mkdir(parents=True)
+    (tmp_path / "link").symlink_to("data/deep")
+    (tmp_path / "data" / "out").symlink_to("../elsewhere")
+
+    def load_places(*places):
+        lines = []
+        for key, value in (place.replace("$PWD", str(tmp_path)).split("=") for place in places):
+            section, _, field = key.partition(".")
+            entry = f"{{{field}: '{value}', format: parquet}}" if field else f"'{value}'"
+            lines.append(f"{section}: {entry}")
+        return load(BASE + "\n".join(lines))
+
+    return load_places
+
+
+@pytest.mark.parametrize(
+    "places",
+    [
+        "model=$PWD/m.json",
+        "model=~/m.json",
+        "model=file://$PWD/m.json",
+        "report=x/../both results.path=both/",
+        "report=link/a input.path=data/deep",
+        "report=link/../a input.path=data/a",
+        "report=data/out/a input.path=data",
+        "report=data/deep/a input.path=link/*",
+        "report=c.yaml",
+        "results.path=data/..",
+        "results.path=data reference.path=data/deep/*.csv",
+        "report=hdfs://lake/x/../in//a input.path=HDFS://Lake/in/",
+        "report=hdfs:///in/a input.path=hdfs://lake/in",
+        "input.path=*.json",
+        "report=data/a/page input.path=data/?",
+        "report=data/b input.path=data/[^a]",
+        "report=data/a* input.path=data/a\\*",
+        "report=data/b/c input.path={x,data/{a,b}}/c",
+        "results.path=data/results input.path=data/*/*/*.parquet",
+        "results.table=Risk.`Loans` input.table=`risk`.LOANS",
+        "results.table=loans input.table=spark_catalog.default.loans",
+        "results.path=data input.table=delta.`$PWD/data`",
+    ],
+)
+def test_an_overlap_is_found_however_it_is_spelled(load_places, places):
+    with pytest.raises(SwiftError, match="overlap; give each output a place of its own"):
+        load_places(*places.split())
+
+
+@pytest.mark.parametrize(
+    "places",
+    [
+        "report=data2/a input.path=data",
+        "report=data/../a input.path=data",
+        "report=data/a.html input.path=data/*.csv",
+        "report=data/a.html input.path=data/*/*.csv",
+        "report=data/a input.path=data/[^a]",
+        "report=data/ab input.path=data/a\\*",
+        "report=data/a model=data/?",
+        "report=hdfs://one/a input.path=hdfs://two/a",
+        "report=hdfs://lake$PWD/a input.path=a",
+        "report=loans input.table=loans",
+        "report=a results.table=m.json",
+        "report=a results.table=risk.loans input.table=loans",
+        "report=a reference.path=data input.path=data",
+    ],
+)
+def test_places_that_only_look_alike_are_allowed(load_places, places):
+    assert load_places(*places.split()).report
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_files_read_as_people_save_and_type_them(load, encoding):
     text = (
