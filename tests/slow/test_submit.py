@@ -1,9 +1,11 @@
 """The jobs under spark-submit: on a Hadoop file system, and on a standalone cluster."""
 
+import re
 import socket
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib.metadata import version
+from itertools import pairwise
 
 import pandas as pd
 import psutil
@@ -20,7 +22,7 @@ def test_every_path_can_be_on_a_hadoop_file_system(tmp_path):
     support.model().save_model(tmp_path / "model.txt")
     support.write_parquet(support.table(16_800), tmp_path / "a.parquet")
     support.write_parquet(support.table(3000, 1, days=7, shift=1), tmp_path / "b.parquet")
-    (tmp_path / "monitor.json").write_text("an older file")
+    SWIFTMonitor(support.model()).fit(support.table(500)).save(tmp_path / "monitor.json")
     support.write_config(
         tmp_path / "c.yaml",
         name="a",
@@ -45,7 +47,12 @@ def test_every_path_can_be_on_a_hadoop_file_system(tmp_path):
     (tmp_path / "pages" / "report.html").unlink()
     run(*submit("report", *config, settings=mount))
     assert "new drift" in (tmp_path / "pages" / "report.html").read_text()
-    assert not list(tmp_path.rglob("*.tmp"))
+    assert not list(tmp_path.rglob(".swift-spark-*"))
+
+    (tmp_path / "notes.txt").write_text("mine")
+    done = run(*submit("report", *config, f"--output={base}/notes.txt", settings=mount), code=2)
+    assert "is not a report" in done.stdout
+    assert (tmp_path / "notes.txt").read_text() == "mine"
 
     done = run(*submit("run", "--config", f"{base}/absent.yaml", settings=mount), code=2)
     assert (
@@ -131,6 +138,22 @@ def cluster(tmp_path):
         yield master, workers, python
 
 
+def tenth_finisher(log):
+    """Return the number of the executor that finished the scan's tenth task, once one has."""
+    found = re.search(r"\(executor (\d+)\) \(10/60\)", log.read_text().partition("Scanning")[2])
+    return found and found[1]
+
+
+def find_executor(workers, log, number):
+    """A worker has other children too, such as the fit's executor on its way out."""
+    app = re.search(r"app-\d+-\d+", log.read_text())[0]
+    for child in (each for worker in workers for each in psutil.Process(worker.pid).children()):
+        with suppress(psutil.NoSuchProcess):
+            if {("--app-id", app), ("--executor-id", number)} <= set(pairwise(child.cmdline())):
+                return child
+    pytest.fail(f"Executor {number} of {app} is not running.")
+
+
 def test_a_killed_executor_changes_nothing(cluster, tmp_path):
     master, workers, python = cluster
     reference, rows = support.table(16_800), support.table(600_000, 1, days=14, shift=0.2)
@@ -162,9 +185,10 @@ def test_a_killed_executor_changes_nothing(cluster, tmp_path):
     log = tmp_path / "driver.log"
     command = submit("run", "--config", config, "--as-of=2024-01-15", **on_cluster)
     with started(*command, log=log) as driver:
-        wait_for(lambda: "(20/60)" in log.read_text().partition("Scanning")[2] or driver.poll())
-        (executor,) = psutil.Process(workers[0].pid).children()
-        executor.kill()
+        wait_for(lambda: tenth_finisher(log) or driver.poll() is not None)
+        assert driver.poll() is None, log.read_text()[-3000:]
+        # Under load, the other executor may have no finished task to lose yet.
+        find_executor(workers, log, tenth_finisher(log)).kill()
         assert driver.wait(600) == 0, log.read_text()[-3000:]
     assert "Resubmitted ShuffleMapTask" in log.read_text()  # Its finished tasks were run again.
 
