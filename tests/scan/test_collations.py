@@ -1,15 +1,13 @@
 """Spark 4 can compare text without regard to case or by a language's rules. A model cannot."""
 
 import numpy as np
-import pytest
 
 from swift_spark import SWIFTMonitor
 from tests import support
 
 
-@pytest.mark.parametrize("collation", ["UTF8_LCASE", "UNICODE_CI_AI"])
-def test_text_with_a_collation_is_read_as_it_is_spelled(spark, on_spark, collation):
-    def text(sql, name=collation):
+def test_text_with_a_collation_is_read_as_it_is_spelled(spark, on_spark):
+    def text(sql, name):
         # Spark 3 has no collations, so there the same claims are made of its other text type.
         return f"cast({sql} AS varchar(30))" if spark.version < "4" else f"{sql} COLLATE {name}"
 
@@ -21,8 +19,9 @@ def test_text_with_a_collation_is_read_as_it_is_spelled(spark, on_spark, collati
         n=rows.n.astype(str),
         idle="1",
     )
-    collated = [f"{text(name)} AS {name}" for name in ("ts", "shop", "city")]
-    frame = on_spark(rows).selectExpr(*collated, f"{text('n', 'UNICODE')} AS n", "x", "z", "idle")
+    collations = {"ts": "UNICODE_CI_AI", "shop": "UTF8_LCASE", "city": "UTF8_LCASE", "n": "UNICODE"}
+    collated = [f"{text(column, name)} AS {column}" for column, name in collations.items()]
+    frame = on_spark(rows).selectExpr(*collated, "x", "z", "idle")
     monitor = SWIFTMonitor(support.model()).fit(rows, "ts", slice_by="shop")
 
     span = {"start": "2024-01-04", "end": "2024-01-08"}
