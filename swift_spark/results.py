@@ -28,7 +28,7 @@ from swift_spark.signals.net_shift import NetShift
 from swift_spark.signals.prediction import Prediction
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
 
     from matplotlib.figure import Figure
 
@@ -115,8 +115,21 @@ class SWIFTResult(Findings):
         """Whether a feature, the prediction column or the net shift drifted."""
         return self.status == Status.NEW_DRIFT
 
-    def __getitem__(self, name: str) -> FeatureResult:
+    def __getitem__(self, name: str | int) -> FeatureResult:
         return self._results[self.fit.signals.find(name)]
+
+    def keys(self) -> list[str]:
+        """Return the names of the features, and then that of any prediction column."""
+        return list(self.fit.layout.names)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def __contains__(self, name: object) -> bool:
+        return str(name) in self.keys()
+
+    def __len__(self) -> int:
+        return len(self.keys())  # Never zero, so a result is true with drift or without.
 
     def explain(self, feature: str) -> Explanation:
         """Return the ranges or categories that account for a feature's shift."""

@@ -134,3 +134,13 @@ def test_an_unnamed_model_does_not_guess_among_too_many_numbered_columns():
     for names in ([1, 2], rows.columns[1:]):
         monitor = SWIFTMonitor(tree, feature_names=names).fit(rows)
         assert monitor.features_.query("is_used").feature_name.tolist() == ["2"]
+
+
+def test_a_result_is_a_collection_of_names():
+    rows = numbered(0).rename(columns={"x": 0})
+    model = support.train(rows[[0, "n"]], rows.p)
+    result = SWIFTMonitor(model).fit(rows, prediction_col="p").test(rows)
+    assert (list(result), len(result)) == (["0", "n", "p"], 3)
+    assert [name in result for name in (0, "0", "p", 1, "z", None)] == [True] * 3 + [False] * 3
+    assert list(dict(result).values()) == [*result.feature_results, result.prediction]
+    assert (bool(result), result.has_drift) == (True, False)
