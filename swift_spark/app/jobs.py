@@ -12,7 +12,7 @@ from swift_spark.alarms.table import Status
 from swift_spark.app.config import Config, required
 from swift_spark.app.tracker import Tracker
 from swift_spark.app.workspace import Progress, Workspace
-from swift_spark.base import files, limits
+from swift_spark.base import files, limits, outputs
 from swift_spark.base.periods import Moment
 from swift_spark.errors import ConfigError
 from swift_spark.monitor import SWIFTMonitor
@@ -41,6 +41,7 @@ class Job:
         """Fit a monitor on the reference, and save it."""
         config, time = self.config, self.config.time
         monitor = SWIFTMonitor(required(config.model, "model"), **dict(config.settings))
+        self._check(outputs.MONITOR, config.monitor)
         self._point_mlflow()
         timing: dict[str, Any] = {}
         if time:
@@ -68,6 +69,7 @@ class Job:
         now = self._workspace.calendar.instant(as_of or datetime.now(UTC))
         if now > self._workspace.calendar.instant(datetime.now(UTC) + timedelta(days=1)):
             raise ConfigError("--as-of lies in the future: windows would be stored as empty.")
+        self._check(outputs.REPORT, self.config.report)
         self._point_mlflow()
         if self.config.tracking:
             tracker = Tracker(self._workspace)
@@ -89,6 +91,8 @@ class Job:
     def report(self, path: files.Location | None = None) -> SWIFTResult | DriftReport:
         """Write the page. With tracking it comes from the stored tables, with no scan."""
         path = path or required(self.config.report, "report")
+        self.config.check_places(path)
+        self._check(outputs.REPORT, path)
         findings: SWIFTResult | DriftReport
         if self.config.tracking:
             findings = Tracker(self._workspace, read_only=True).judge()[0]
@@ -97,6 +101,13 @@ class Job:
         with self._workspace.progress("Writing the report"):
             findings.to_html(path)
         return findings
+
+    def _check(self, output: outputs.Output, path: files.Location | None) -> None:
+        """Refuse before the scan what the write would refuse after it."""
+        if path:
+            if files.is_remote(path):
+                _ = self._workspace.spark
+            output.check(path)
 
     def _test(self, monitor: SWIFTMonitor) -> SWIFTResult:
         with self._workspace.reading(required(self.config.input, "input"), "Testing") as rows:

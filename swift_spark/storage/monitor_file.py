@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from swift_spark.alarms.fitted import Fit
 from swift_spark.alarms.thresholds import Thresholds, Usual
-from swift_spark.base import files, limits
+from swift_spark.base import files, limits, outputs
 from swift_spark.base.arrays import narrow
 from swift_spark.base.periods import Calendar, TimeColumn
 from swift_spark.base.settings import Settings, Strict
@@ -89,7 +89,7 @@ def save(path: files.Location, fit: Fit, settings: Settings) -> None:
     head = _text({"format": FORMAT, "format_version": FORMAT_VERSION, "sha256": _hash(body)})
     content = f'{head[:-1]},"monitor":{body}}}\n'.encode()
     limits.MONITOR_BYTES.check(len(content), "The monitor")
-    files.write_bytes(path, content)
+    outputs.MONITOR.write(path, content)
 
 
 def load(path: files.Location) -> tuple[Fit, Settings]:
