@@ -46,6 +46,10 @@ class StorageError(SwiftError, OSError):
     """A file or table cannot be read or written."""
 
 
+class ConflictError(StorageError):
+    """Another run is writing to the same history."""
+
+
 class SetupError(SwiftError, RuntimeError):
     """The machine lacks something that the job needs, such as Java or an optional package."""
 

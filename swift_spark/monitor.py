@@ -13,10 +13,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from swift_spark import distance
 from swift_spark.alarms.baselines import Baseline
-from swift_spark.alarms.evaluation import evaluate
+from swift_spark.alarms.evaluation import evaluate, judge_once
 from swift_spark.alarms.fitted import Fit
-from swift_spark.alarms.history import scan_history
 from swift_spark.alarms.policy import Policy
+from swift_spark.alarms.record import Held, Record
+from swift_spark.alarms.tracking import scan_history
 from swift_spark.base.files import Location
 from swift_spark.base.names import Name, as_name
 from swift_spark.base.periods import Calendar, Moment, TimeColumn
@@ -122,7 +123,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         """
         from swift_spark.fit import fitting  # Scoring needs none of the readers.
 
-        settings, calendar = self._settings(), Calendar(granularity, time_zone).checked()
+        settings, calendar = self.settings(), Calendar(granularity, time_zone).checked()
         name = _time_col(y, time_col)
         time = None if name is None else TimeColumn(name, calendar, time_format).checked()
         logged = None if prediction_col is None else as_name(prediction_col, "prediction_col")
@@ -177,7 +178,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
 
     def score(self, X: Any, X_compare: Any = None) -> dict[str, float]:
         """Return each feature's SWIFT score: `X` against the reference, or against `X_compare`."""
-        order = self._settings().order
+        order = self.settings().order
         scores = distance.scores(*self._pair(X, X_compare), order)
         return {name: scores[name] for name in self.bucket_sets_}
 
@@ -190,7 +191,9 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         baseline = (
             policy.baseline() if X_compare is None else Baseline(first, "first table", n_earlier)
         )
-        return SWIFTResult(policy, policy.compare(baseline, current))
+        return SWIFTResult(
+            policy, judge_once(policy, baseline, current), lambda _: (baseline, current)
+        )
 
     def track(
         self,
@@ -212,19 +215,21 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         number of earlier windows. `start` and `end` limit the windows that are read. Windows up to
         `as_of` are reported even if empty, and one that ends after it is marked as open.
         """
-        policy = self.policy(baseline)
+        keys = slice_keys(slice_by)
+        policy = self.policy(baseline, keys)
         column = time_column(policy.fit, time_col, granularity, time_zone, time_format)
         span = (None if t is None else column.calendar.instant(t) for t in (start, end, as_of))
-        history = scan_history(policy.fit, X, column, slice_keys(slice_by), *span)
-        if history.null_times:
-            message = f"{history.null_times:,} rows have no {column.name!r}, and are in no window."
-            warnings.warn(message, stacklevel=2)
+        history, left_out = scan_history(policy, X, column, keys, *span)
+        for note in left_out.notes(column.calendar):
+            warnings.warn(note, stacklevel=2)
         if not history.windows:
             raise DataError(
                 "The table has no rows with a time. Check its path and any filter, or give as_of "
                 "to have the empty window reported."
             )
-        return DriftReport(policy, history, evaluate(policy, history))
+        table = evaluate(policy, history)
+        held, first = Held(table, history.cells), history.windows[0]
+        return DriftReport(Record(policy, column.calendar, keys, first, table, held, left_out))
 
     def plot_buckets(
         self, feature: str, X: Any = None, X_compare: Any = None, **options: Any
@@ -252,7 +257,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
 
     def save(self, path: Location) -> None:
         """Write the monitor as JSON, atomically. Loading it needs no model library."""
-        monitor_file.save(path, self._fitted(), self._settings())
+        monitor_file.save(path, self._fitted(), self.settings())
 
     @classmethod
     def load(cls, path: Location) -> Self:
@@ -260,6 +265,8 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         fit, settings = monitor_file.load(path)
         monitor = cls(**dict(settings))
         monitor.fit_ = fit
+        for note in fit.signals.notes():
+            warnings.warn(note, stacklevel=2)
         return monitor
 
     @property
@@ -294,18 +301,19 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     @property
     def notes_(self) -> tuple[str, ...]:
         """What the fit had to do otherwise than asked, such as sampling fewer rows."""
-        return self._fitted().notes
+        return (*self._fitted().notes, *self._fitted().signals.notes())
 
-    def policy(self, baseline: str | int = "reference") -> Policy:
+    def policy(self, baseline: str | int = "reference", slice_by: Sequence[str] = ()) -> Policy:
         """Return the fit together with the current settings, which turns counts into verdicts."""
-        settings = self._settings()
-        return Policy(self._fitted(), settings, BaselineChoice.parse(baseline))
+        settings = self.settings()
+        return Policy(self._fitted().sliced_by(slice_by), settings, BaselineChoice.parse(baseline))
 
     def __sklearn_clone__(self) -> Self:
         copy = type(self)(**self.get_params(deep=False))  # A cloned model would be unfitted.
         return copy.set_output(transform=self._output)
 
-    def _settings(self) -> Settings:
+    def settings(self) -> Settings:
+        """Return the parameters, validated."""
         return Settings.parse({name: getattr(self, name) for name in Settings.model_fields})
 
     def _fitted(self) -> Fit:
@@ -346,4 +354,6 @@ def time_column(
     calendar = Calendar(
         granularity or fitted.calendar.granularity, zone or fitted.calendar.time_zone
     )
-    return TimeColumn(name or fitted.name, calendar, time_format or fitted.time_format).checked()
+    return TimeColumn(
+        fitted.name if name is None else name, calendar, time_format or fitted.time_format
+    ).checked()

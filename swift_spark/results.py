@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from dataclasses import dataclass, fields
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from swift_spark.alarms import table as rows
-from swift_spark.alarms.history import History, baseline_of
-from swift_spark.alarms.policy import Comparison, Policy
-from swift_spark.alarms.table import Outcome, Status
+from swift_spark.alarms.baselines import Baseline
+from swift_spark.alarms.policy import Policy
+from swift_spark.alarms.record import Record
+from swift_spark.alarms.state import ALARMS, Status
+from swift_spark.base.names import Name
 from swift_spark.base.periods import Moment
-from swift_spark.counts.cells import WHOLE, Cell, Slice
+from swift_spark.base.words import baseline_name, window_label
+from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import UnknownKeyError
 from swift_spark.reporting.findings import Findings
-from swift_spark.reporting.words import baseline_name, window_label
 from swift_spark.scan.worker.slices import spell
 from swift_spark.signals.explanation import Explanation
 from swift_spark.signals.feature import Features
@@ -54,10 +55,24 @@ class FeatureResult:
     unseen_share: float | None
     out_of_range_share: float | None
     explanation: str | None
+    # The same rows give equal results, whatever came before them.
+    status: str = field(compare=False)
+
+
+# From a row's status to what its verdict rests on: a baseline, and the rows that were judged.
+Compared = Callable[[str], tuple[Baseline, Summary]]
+# A result takes the first of these that any of its rows has.
+_TELLING = (
+    Status.NEW_DRIFT,
+    Status.ONGOING_DRIFT,
+    Status.TOO_FEW_ROWS,
+    Status.RECOVERED,
+    Status.OK,
+)
 
 
 class SWIFTResult(Findings):
-    """The verdicts of one `SWIFTMonitor.test`.
+    """The verdicts of one `SWIFTMonitor.test`, or of one cell of a report.
 
     Attributes
     ----------
@@ -69,23 +84,14 @@ class SWIFTResult(Findings):
         The largest score, the mean score, and the mean weighted by mean absolute SHAP value.
     """
 
-    def __init__(self, policy: Policy, comparison: Comparison) -> None:
-        self.fit, self.comparison, self._policy = policy.fit, comparison, policy
-        self._samples = {
-            baseline_name(comparison.baseline.name): comparison.baseline.summary,
-            "current": comparison.current,
-        }
-        self.n_rows = comparison.current.n_rows
-        # A few rows can show drift, but cannot show that there is none.
-        fewest = min(self.n_rows, comparison.baseline.summary.n_rows)
-        calm = Status.OK if fewest >= policy.settings.min_rows else Status.TOO_FEW_ROWS
-        status = [(Status.NEW_DRIFT if each else calm).value for each in comparison.is_drifted]
-        self.status = (Status.NEW_DRIFT if comparison.is_drifted.any() else calm).value
-        outcome = Outcome(comparison.current, comparison, status)
-        self.table = rows.tabulate(self.fit.signals, [outcome])
-
-        records = self.table.to_pylist()
+    def __init__(self, policy: Policy, table: pa.Table, compared: Compared) -> None:
+        self.fit, self.table, self._policy, self._compared = policy.fit, table, policy, compared
+        records = table.to_pylist()
         results = [FeatureResult(*(r[f.name] for f in fields(FeatureResult))) for r in records]
+        statuses = {each.status for each in results}
+        self.status = next(each.value for each in _TELLING if each in statuses)
+        self.n_rows: int = records[0]["n_rows"]
+        self.needs_action = any(record["needs_action"] for record in records)
         span = self.fit.signals.span
         self._results, self.feature_results = results, tuple(results[span(Features)])
         self.prediction = next(iter(results[span(Prediction)]), None)
@@ -97,8 +103,8 @@ class SWIFTResult(Findings):
     @property
     def drifted_features(self) -> list[str]:
         """The names of the features that drifted, highest score first."""
-        ranked = sorted(self.feature_results, key=lambda each: -each.swift_score)
-        return [each.feature_name for each in ranked if each.is_drifted]
+        in_alarm = (each for each in self.feature_results if each.status in ALARMS)
+        return [each.feature_name for each in sorted(in_alarm, key=lambda each: -each.swift_score)]
 
     @property
     def num_drifted(self) -> int:
@@ -113,7 +119,12 @@ class SWIFTResult(Findings):
     @property
     def has_drift(self) -> bool:
         """Whether a feature, the prediction column or the net shift drifted."""
-        return self.status == Status.NEW_DRIFT
+        return self.status in ALARMS
+
+    @property
+    def summary(self) -> Summary:
+        """The counts of the rows that were judged."""
+        return self._compared(self.status)[1]
 
     def __getitem__(self, name: str | int) -> FeatureResult:
         return self._results[self.fit.signals.find(name)]
@@ -133,10 +144,12 @@ class SWIFTResult(Findings):
 
     def explain(self, feature: str) -> Explanation:
         """Return the ranges or categories that account for a feature's shift."""
-        found, signals = self.comparison, self.fit.signals
-        signal, index = signals.bucketed(feature)
-        output = found.output[signals.find(feature)]
-        return signal.explain(found.baseline.summary, found.current, index, output)
+        signal, index = self.fit.signals.bucketed(feature)
+        baseline, current = self._compared(self[feature].status)
+        output = signal.highest_output(
+            baseline.summary, current, index, self._policy.settings.order
+        )
+        return signal.explain(baseline.summary, current, index, output)
 
     def plot_buckets(self, feature: str, **options: Any) -> tuple[Figure, Any]:
         """Plot a feature's levels, and both samples' shares of rows. Returns figure and axes.
@@ -145,7 +158,9 @@ class SWIFTResult(Findings):
         """
         from swift_spark.reporting.bucket_plot import plot_buckets
 
-        return plot_buckets(self.fit.signals, feature, self._samples, **options)
+        return plot_buckets(
+            self.fit.signals, feature, self._samples(self[feature].status), **options
+        )
 
     def plot_swift_scores(
         self, other: SWIFTResult | None = None, **options: Any
@@ -159,65 +174,57 @@ class SWIFTResult(Findings):
         tables = [self.table] if other is None else [self.table, other.table]
         return plot_swift_scores(self.fit.profile.scale, tables, **options)
 
+    def _samples(self, status: str) -> dict[str, Summary]:
+        baseline, current = self._compared(status)
+        return {baseline_name(baseline.name): baseline.summary, "current": current}
+
     def _columns(self) -> list[str]:
-        return self.table.column_names[self.table.column_names.index("kind") :]
+        return [name for name in super()._columns() if name not in rows.OF_WINDOWS]
 
     def _digest(self) -> Digest:
         from swift_spark.reporting import digest
 
-        return digest.of_result(self.fit, self.table, self.comparison.baseline.summary)
+        return digest.of_result(self.fit, self.table, self._compared(self.status)[0].summary)
 
     def _page(self) -> str:
         from swift_spark.reporting import page
 
-        return page.page(self._digest(), self._policy, lambda _: self._samples)
+        return page.page(self._digest(), self._policy, lambda row: self._samples(row["status"]))
 
 
 class DriftReport(Findings):
-    """The verdicts of `SWIFTMonitor.track`, for each window and slice."""
+    """The verdicts of `SWIFTMonitor.track` or of a job, for each window and slice.
 
-    def __init__(self, policy: Policy, history: History, table: pa.Table) -> None:
-        self.fit, self.history, self.table = policy.fit, history, table
-        self.time_zone = history.calendar.time_zone
-        self._policy = policy
+    Attributes
+    ----------
+    null_times
+        The number of rows that had no time, and so are in no window.
+    latest_window
+        The start of the latest closed window, in seconds since 1970.
+    """
 
-    @property
-    def null_times(self) -> int:
-        """The number of rows that had no time, and so are in no window."""
-        return self.history.null_times
+    def __init__(self, record: Record) -> None:
+        self.record, self.fit = record, record.policy.fit
+        self.time_zone = record.calendar.time_zone
+        self.null_times, self.latest_window = record.null_times, record.latest
 
     @cached_property
-    def latest_window(self) -> int | None:
-        """The start of the latest closed window, in seconds since 1970."""
-        return max(set(self.history.windows) - self.history.open_windows, default=None)
+    def table(self) -> pa.Table:
+        """All rows. A job's report reads its earlier windows from the stored results on demand."""
+        return self.record.rows()
+
+    @property
+    def needs_action(self) -> bool:
+        """Whether there are `alarms`, or the history has no rows at all."""
+        return bool(len(self.record.alarms())) or not len(self.record.cell(WHOLE))
 
     def alarms(self) -> pd.DataFrame:
-        """Return the rows of the latest closed window that call for action.
+        """Return the rows that call for action.
 
-        Those are drift, a whole table without enough rows, and a slice that has just lost its rows.
+        In the latest closed window those are drift, a whole table without enough rows, and a slice
+        that has just lost its rows. A job adds earlier alarms that it could only raise late.
         """
-        return rows.to_pandas(pa.Table.from_pylist(self._alarms(), rows.SCHEMA), self.time_zone)
-
-    def _alarms(self) -> list[dict[str, Any]]:
-        closed = [w for w in self.history.windows if w not in self.history.open_windows][-3:]
-        starts = pa.array([window * 10**6 for window in closed], rows.INSTANT)
-        telling = pc.field("status").isin(rows.ALARMS) | (pc.field("kind") == NetShift.kind)
-        recent = self.table.filter(pc.field("window_start").isin(starts) & telling).to_pylist()
-        latest = max((row["window_start"] for row in recent), default=None)
-        earlier: dict[Slice, list[str]] = defaultdict(list)
-        for row in recent:
-            if row["window_start"] != latest and row["kind"] == NetShift.kind:
-                earlier[Slice(row["slice_key"], row["slice_value"])].append(row["status"])
-
-        def calls_for_action(row: dict[str, Any]) -> bool:
-            if row["status"] not in rows.UNJUDGED or row["kind"] != NetShift.kind:
-                return row["status"] in rows.ALARMS
-            # A feed that dies early in a window leaves too few rows there, and none in the next.
-            before = earlier[Slice(row["slice_key"], row["slice_value"])]
-            was_alive = bool(set(before) - set(rows.UNJUDGED)) and before[-1] != Status.NO_DATA
-            return row["slice_key"] is None or (was_alive and not row["n_rows"])
-
-        return [row for row in recent if row["window_start"] == latest and calls_for_action(row)]
+        return rows.to_pandas(self.record.alarms().select(self._columns()), self.time_zone)
 
     def result(
         self, window: Moment | None = None, slice_key: str | None = None, slice_value: Any = None
@@ -226,20 +233,13 @@ class DriftReport(Findings):
 
         `window` is any time in it. By default it is the slice's latest closed window with rows.
         """
-        history = self.history
-        where = Slice(slice_key, spell(slice_value))
-        with_rows = history.windows_with_rows.get(where, [])
-        if window is not None:
-            start = history.calendar.start(history.calendar.instant(window))
-        else:
-            start = max(with_rows, key=lambda w: (w not in history.open_windows, w), default=0)
-        if start not in with_rows:
+        record, where = self.record, self._slice(slice_key, slice_value)
+        start = None if window is None else record.calendar.start(record.calendar.instant(window))
+        if not len(cell := record.cell(where, start)):
             raise UnknownKeyError(
                 f"The report has no rows for {where} in {window or 'any window'}."
             )
-        baseline = baseline_of(self._policy, history, start, where)
-        current = history.cells[Cell(start, where)]
-        return SWIFTResult(self._policy, self._policy.compare(baseline, current, where))
+        return SWIFTResult(record.policy, cell, partial(record.compared, cell))
 
     def explain(
         self,
@@ -260,7 +260,7 @@ class DriftReport(Findings):
         """
         from swift_spark.reporting.history_plots import plot_timeline
 
-        return plot_timeline(self._grid(Slice(slice_key, spell(slice_value))), feature, **options)
+        return plot_timeline(self._grid(self._slice(slice_key, slice_value)), feature, **options)
 
     def plot_heatmap(
         self,
@@ -275,36 +275,33 @@ class DriftReport(Findings):
         """
         from swift_spark.reporting.history_plots import plot_heatmap
 
-        return plot_heatmap(self._grid(Slice(slice_key, spell(slice_value))), features, **options)
+        return plot_heatmap(self._grid(self._slice(slice_key, slice_value)), features, **options)
 
-    def _columns(self) -> list[str]:
-        return self.table.column_names
+    def _slice(self, key: Name | None, value: Any) -> Slice:
+        return Slice(None if key is None else str(key), spell(value))
 
-    def _grid(self, where: Slice) -> Grid:
+    def _grid(self, where: Slice, table: pa.Table | None = None) -> Grid:
         from swift_spark.reporting.grid import Grid
 
-        return Grid(self.fit.signals, self.history, self.table, where)
+        return Grid(self.record, self.record.rows([where]) if table is None else table, where)
 
     def _digest(self) -> Digest:
         from swift_spark.reporting import digest
 
-        return digest.of_report(
-            self.fit, self._grid(WHOLE), self.table, self.latest_window, self._alarms()
-        )
+        return digest.of_report(self.record, self.record.recent)
 
     def _page(self) -> str:
-        from swift_spark.reporting import page
+        from swift_spark.reporting import digest, page
 
-        return page.page(self._digest(), self._policy, self._samples, self._grid)
+        record, cell_of = self.record, cache(self.record.cell)
+        table = record.rows(page.plotted_slices(self._digest()))
 
-    def _samples(self, row: dict[str, Any]) -> dict[str, Summary]:
-        window = int(row["window_start"].timestamp())
-        where = Slice(row["slice_key"], row["slice_value"])
-        # An alarm that the windows before do not show is one that the reference keeps open.
-        baseline = self._policy.baseline(where)
-        if row["is_drifted"]:
-            baseline = baseline_of(self._policy, self.history, window, where)
-        return {
-            baseline_name(baseline.name): baseline.summary,
-            window_label(self.history.calendar, window): self.history.cells[Cell(window, where)],
-        }
+        def samples(row: dict[str, Any]) -> dict[str, Summary]:
+            window = int(row["window_start"].timestamp())
+            cell = cell_of(Slice(row["slice_key"], row["slice_value"]), window)
+            baseline, current = record.compared(cell, row["status"])
+            names = baseline_name(baseline.name), window_label(record.calendar, window)
+            return dict(zip(names, (baseline.summary, current), strict=True))
+
+        grid_of = partial(self._grid, table=table)
+        return page.page(digest.of_report(record, table), record.policy, samples, grid_of)

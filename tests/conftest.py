@@ -78,3 +78,10 @@ def on_spark(spark, tmp_path_factory):
         return spark.read.parquet(write_parquet(rows, tmp_path_factory.mktemp("t") / "t.parquet"))
 
     return convert
+
+
+@pytest.fixture
+def lake(spark, tmp_path):
+    from tests.app.lake import Lake
+
+    return Lake(tmp_path / "my lake")

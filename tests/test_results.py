@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from swift_spark import DriftReport
+from swift_spark.alarms.table import in_order
 from swift_spark.errors import StorageError, UnknownKeyError
 from tests.reporting import shop
 
@@ -48,11 +48,10 @@ def test_a_report_explains_any_cell_as_its_table_does():
         report.explain("kind", slice_key="shop", slice_value="c")
 
 
-def test_the_order_of_stored_rows_changes_no_display():
+def test_the_order_of_stored_rows_does_not_matter():
     report = shop.report(shop.table(), None, shop.broken(), shop.broken())
     shuffled = report.table.take(np.random.default_rng(0).permutation(len(report.table)))
-    rebuilt = DriftReport(shop.monitor().policy(), report.history, shuffled)
-    assert repr(rebuilt) == repr(report)
+    assert in_order(report.fit.signals, shuffled).equals(report.table)
 
 
 def test_to_html_writes_what_it_returns(tmp_path):

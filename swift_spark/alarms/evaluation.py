@@ -1,89 +1,93 @@
-"""Judges each cell of a history, and follows each alarm from window to window."""
+"""Judges each cell of a history, window after window."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
-from swift_spark.alarms.history import History, baseline_of
-from swift_spark.alarms.policy import Comparison, Policy
-from swift_spark.alarms.table import Outcome, Status, tabulate
+from swift_spark.alarms.baselines import Baseline
+from swift_spark.alarms.policy import Policy
+from swift_spark.alarms.state import Evidence, State, step
+from swift_spark.alarms.table import SCHEMA, tabulate
 from swift_spark.base import limits
-from swift_spark.base.arrays import Bools
-from swift_spark.base.threads import in_threads, spans
+from swift_spark.base.periods import Calendar
+from swift_spark.base.threads import in_threads
 from swift_spark.counts.cells import WHOLE, Cell, Slice
+from swift_spark.counts.history import History
 from swift_spark.counts.summary import Summary
 
-# By whether an alarm was open before a window, and whether one is open after it.
-_TRANSITIONS = np.array(
-    [
-        [Status.OK.value, Status.NEW_DRIFT.value],
-        [Status.RECOVERED.value, Status.ONGOING_DRIFT.value],
-    ],
-    dtype=object,
-)
 _CELLS_AT_ONCE = 2_000
 
 
-def evaluate(
-    policy: Policy,
-    history: History,
-    since: int | None = None,
-    open_alarms: Collection[tuple[Slice, str, str]] = (),
-) -> pa.Table:
-    """Return the rows of every window from `since` on.
+def judge_once(policy: Policy, baseline: Baseline, current: Summary) -> pa.Table:
+    """Return the rows of a test, which has no window before it."""
+    comparison = policy.compare(baseline, current)
+    evidence = Evidence(Cell(None), current, comparison, lambda: comparison)
+    return tabulate(policy.fit.signals, [step(policy, State.new(policy), evidence)])
 
-    `open_alarms` holds the slice, kind and name of each column that was in drift before `since`.
-    """
-    fit, keys = policy.fit, policy.fit.signals.keys
-    empty = Summary.total(fit.layout, [])
-    cells = _expected_cells(policy, history, since, len(keys))
-    alarms: dict[Slice, Bools] = {
-        where: np.array([(where, *key) in open_alarms for key in keys])
-        for where in {where for _, where in cells}
-    }
 
-    def compare(cell: tuple[int, Slice]) -> Comparison | None:
-        current = history.cells.get(Cell(*cell), empty)
-        if current.n_rows < policy.settings.min_rows:
-            return None
-        return policy.compare(baseline_of(policy, history, *cell), current, cell[1])
+def evaluate(policy: Policy, history: History, before: Mapping[Slice, State] = {}) -> pa.Table:
+    """Return the rows of every window, given the state of each slice that came before them."""
+    empty = Summary.total(policy.fit.layout, [])
+    first_seen = _first_windows(policy, history, before)
+    states = dict.fromkeys(first_seen, State.new(policy)) | dict(before)
 
-    def follow(cell: tuple[int, Slice], comparison: Comparison | None) -> Outcome:
-        window, where = cell
-        current = history.cells.get(Cell(*cell), empty)
-        if comparison is None:
-            status = [(Status.TOO_FEW_ROWS if current.n_rows else Status.NO_DATA).value] * len(keys)
-        else:
-            before, after = alarms[where], comparison.is_drifted
-            if before.any() and comparison.baseline.n_earlier:
-                # A fault looks normal beside the faulty window before it; the reference decides.
-                still = policy.compare(policy.baseline(where), current, where).is_drifted
-                after = np.where(before, still, after)
-            alarms[where] = after
-            status = _TRANSITIONS[before.astype(int), after.astype(int)].tolist()
-        end, is_open = history.calendar.end(window), window in history.open_windows
-        return Outcome(current, comparison, status, where, window, end, is_open)
+    def with_baselines() -> Iterator[tuple[Cell, Summary, list[int]]]:
+        memories = {where: state.memory for where, state in states.items()}
+        for window in history.windows:
+            for where in (where for where, first in first_seen.items() if first <= window):
+                current = history.cells.get(cell := Cell(window, where), empty)
+                yield cell, current, memories[where].earlier(policy, window)
+                memories[where] = memories[where].after(policy, window, current.n_rows)
 
-    tables = [tabulate(fit.signals, [])]
-    for some in spans(len(cells), _CELLS_AT_ONCE):
-        compared = zip(cells[some], in_threads(compare, cells[some]), strict=True)
-        tables.append(tabulate(fit.signals, [follow(cell, found) for cell, found in compared]))
+    def examine(task: tuple[Cell, Summary, list[int]]) -> Evidence:
+        cell, current, earlier = task
+        judged = _in_fitted_periods(policy, history.period, current)
+        compare = partial(policy.compare, current=judged, where=cell.slice)
+        comparison = None
+        if current.n_rows >= policy.settings.min_rows:
+            summaries = [history.cells[Cell(window, cell.slice)] for window in earlier]
+            comparison = compare(policy.baseline(cell.slice, summaries))
+        return Evidence(cell, current, comparison, partial(compare, policy.baseline(cell.slice)))
+
+    tables, tasks = [SCHEMA.empty_table()], with_baselines()
+    while some := list(islice(tasks, _CELLS_AT_ONCE)):
+        outcomes = []
+        for evidence in in_threads(examine, some):
+            outcomes.append(step(policy, states[evidence.cell.slice], evidence))
+            states[evidence.cell.slice] = outcomes[-1].state
+        tables.append(tabulate(policy.fit.signals, outcomes, history))
     return pa.concat_tables(tables)
 
 
-def _expected_cells(
-    policy: Policy, history: History, since: int | None, rows_a_cell: int
-) -> list[tuple[int, Slice]]:
-    """Return each slice in each window from its first rows on, so that its absence shows."""
-    first_seen: dict[Slice, float] = {s: w[0] for s, w in history.windows_with_rows.items()}
-    expected = [s for s in policy.fit.reference if s.key in history.slice_by]
-    first_seen |= dict.fromkeys([WHOLE, *expected], -np.inf)
-    slices = sorted(first_seen, key=lambda each: each.rank)
-    windows = [window for window in history.windows if since is None or window >= since]
-    n_cells = int((len(windows) - np.searchsorted(windows, list(first_seen.values()))).sum())
+def check_size(policy: Policy, n_cells: int) -> None:
+    """Refuse to judge more cells at once than the driver is meant to hold."""
     limits.CELLS.check(n_cells, "The history")
-    limits.RESULT_ROWS.check(n_cells * rows_a_cell, "The history")
-    return [(w, where) for w in windows for where in slices if first_seen[where] <= w]
+    limits.RESULT_ROWS.check(n_cells * len(policy.fit.signals.keys), "The history")
+
+
+def _first_windows(
+    policy: Policy, history: History, before: Mapping[Slice, State]
+) -> dict[Slice, float]:
+    """Return from when each slice is expected, in order, so that its absence shows."""
+    known = (where for where in policy.fit.reference if where.key in history.slice_by)
+    first_seen = dict.fromkeys([WHOLE, *known, *before], -np.inf)
+    for window, where in history.cells:
+        if window is not None and window >= history.windows[0]:
+            first_seen[where] = min(first_seen.get(where, window), window)
+    skipped = np.searchsorted(history.windows, list(first_seen.values()))
+    check_size(policy, int((len(history.windows) - skipped).sum()))
+    return dict(sorted(first_seen.items(), key=lambda each: each[0].rank))
+
+
+def _in_fitted_periods(policy: Policy, period: Calendar, summary: Summary) -> Summary:
+    """Return a summary whose periods are the weeks or months that the thresholds count in."""
+    if not policy.fit.time or policy.fit.time.calendar.granularity == period.granularity:
+        return summary
+    fitted = period._replace(granularity=policy.fit.time.calendar.granularity)
+    return replace(summary, periods=np.unique([*map(fitted.start, summary.periods.tolist())]))

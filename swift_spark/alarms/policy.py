@@ -45,12 +45,20 @@ class Comparison(NamedTuple):
     rule: NDArray[Any]
 
     @property
+    def is_counted(self) -> Bools:
+        """False where one side was counted before the fit had that signal."""
+        return ~np.isnan(self.score)
+
+    @property
     def is_drifted(self) -> Bools:
         return self.is_significant & (self.score > self.threshold)
 
 
 class Policy:
     """Chooses baselines and thresholds, and so turns counts into verdicts."""
+
+    # Raise it with any change to what the same counts give, and stored results are judged again.
+    VERSION = 2
 
     def __init__(
         self, fit: Fit, settings: VerdictSettings, choice: BaselineChoice = REFERENCE
@@ -84,6 +92,9 @@ class Policy:
         return where if known is not None and known.n_rows >= self.settings.min_rows else WHOLE
 
     def _test(self, signal: Signal, pair: Pairs) -> tuple[Floats, Floats, Ints, Floats, Bools]:
+        if not all(x.name in pair.before and x.name in pair.after for x in signal.accumulators):
+            unknown, zeros = np.full(len(signal.names), np.nan), np.zeros(len(signal.names), int)
+            return unknown, unknown, zeros, unknown, zeros > 0
         moves = signal.measure(pair)
         highest = moves.scores[0].argmax(axis=0), np.arange(len(signal.names))
         p_values = signal.p_values(pair, moves, self.settings)

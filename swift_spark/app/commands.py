@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterator
@@ -32,14 +33,23 @@ def fit(arguments: Namespace) -> bool:
 
 def run(arguments: Namespace) -> bool:
     job = _job(arguments.config, arguments.verbose)
-    from swift_spark.app.jobs import needs_action
+    from swift_spark.app.jobs import PublishError
 
-    findings = job.run(arguments.start, arguments.end, arguments.as_of, scan=not arguments.no_scan)
+    try:
+        findings = job.run(
+            arguments.start, arguments.end, arguments.as_of, scan=not arguments.no_scan
+        )
+    except PublishError as error:
+        Console().print(error.findings)
+        if not (arguments.fail_on_drift and error.findings.needs_action):
+            raise
+        print(f"error: {error}", file=sys.stderr)  # Its exit code must not hide that of the drift.
+        return True
     Console().print(findings)
     for what, place in (("Results", job.config.results), ("Report", job.config.report)):
         if place:
             _say(f"{what}: {place}")
-    return bool(arguments.fail_on_drift) and needs_action(findings)
+    return bool(arguments.fail_on_drift) and findings.needs_action
 
 
 def report(arguments: Namespace) -> bool:

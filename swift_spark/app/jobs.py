@@ -2,31 +2,39 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
-from swift_spark.alarms.table import Status
 from swift_spark.app.config import Config, required
 from swift_spark.app.tracker import Tracker
 from swift_spark.app.workspace import Progress, Workspace
-from swift_spark.base import files, limits, outputs
+from swift_spark.base import files, outputs
 from swift_spark.base.periods import Moment
-from swift_spark.errors import ConfigError
+from swift_spark.errors import ConfigError, StorageError
 from swift_spark.monitor import SWIFTMonitor
 from swift_spark.results import DriftReport, SWIFTResult
-from swift_spark.storage import mlflow_runs
-from swift_spark.storage.series import RESULTS, digest, summary_digest, verdict_settings
-from swift_spark.storage.tables import LakeTable
+from swift_spark.storage import mlflow_runs, monitor_file
+from swift_spark.storage.series import RESULTS, Series, evaluation_id, fit_id, summary_id
+from swift_spark.storage.tables.rows import SeriesRows, open_table
+
+Findings = SWIFTResult | DriftReport
 
 
-def needs_action(findings: SWIFTResult | DriftReport) -> bool:
+class PublishError(StorageError):
+    """The page or the MLflow run failed, after the `findings` were reached and stored."""
+
+    findings: Findings
+
+
+def needs_action(findings: Findings) -> bool:
     """Whether a scheduled job should fail: on drift, and when there is nothing to judge."""
-    if isinstance(findings, SWIFTResult):
-        return findings.status != Status.OK
-    return not findings.alarms().empty or not findings.history.cells
+    return findings.needs_action
 
 
 class Job:
@@ -61,43 +69,40 @@ class Job:
         as_of: Moment | None = None,
         *,
         scan: bool = True,
-    ) -> SWIFTResult | DriftReport:
+    ) -> Findings:
         """Test the input or, with tracking, bring the stored history up to date."""
-        first, last = (
-            None if t is None else self._workspace.calendar.instant(t) for t in (start, end)
-        )
-        now = self._workspace.calendar.instant(as_of or datetime.now(UTC))
-        if now > self._workspace.calendar.instant(datetime.now(UTC) + timedelta(days=1)):
+        calendar = self._workspace.calendar
+        first, last = (None if t is None else calendar.instant(t) for t in (start, end))
+        now = calendar.instant(as_of or datetime.now(UTC))
+        if now > calendar.instant(datetime.now(UTC) + timedelta(days=1)):
             raise ConfigError("--as-of lies in the future: windows would be stored as empty.")
         self._check(outputs.REPORT, self.config.report)
-        self._point_mlflow()
-        if self.config.tracking:
-            tracker = Tracker(self._workspace)
-            if scan:
-                tracker.scan(first, last, now)
-            report, fresh = tracker.judge()
-            self._publish(report, fresh)
-            return report
-        if start or end or not scan:
+        if not self.config.tracking and (start or end or not scan):
             raise ConfigError(
                 "--start, --end and --no-scan need the section tracking in the config."
             )
+        self._point_mlflow()
         monitor = self._workspace.load_monitor()
-        result = self._test(monitor)
-        self._store(monitor, result, now)
-        self._publish(result, result.table)
-        return result
+        if not self.config.tracking:
+            result = self._test_and_store(monitor, now)
+            return self._publish(monitor, result, lambda: nullcontext(result.table))
+        tracker = Tracker(self._workspace, monitor)
+        if scan:
+            tracker.scan(first, last, now)
+        report = tracker.report()
+        return self._publish(monitor, report, partial(tracker.logging, report))
 
-    def report(self, path: files.Location | None = None) -> SWIFTResult | DriftReport:
+    def report(self, path: files.Location | None = None) -> Findings:
         """Write the page. With tracking it comes from the stored tables, with no scan."""
         path = path or required(self.config.report, "report")
         self.config.check_places(path)
         self._check(outputs.REPORT, path)
-        findings: SWIFTResult | DriftReport
+        monitor = self._workspace.load_monitor()
+        findings: Findings
         if self.config.tracking:
-            findings = Tracker(self._workspace, read_only=True).judge()[0]
+            findings = Tracker(self._workspace, monitor, read_only=True).report()
         else:
-            findings = self._test(self._workspace.load_monitor())
+            findings = self._test(monitor)
         with self._workspace.progress("Writing the report"):
             findings.to_html(path)
         return findings
@@ -113,34 +118,46 @@ class Job:
         with self._workspace.reading(required(self.config.input, "input"), "Testing") as rows:
             return monitor.test(rows)
 
-    def _store(self, monitor: SWIFTMonitor, result: SWIFTResult, now: int) -> None:
+    def _test_and_store(self, monitor: SWIFTMonitor, now: int) -> SWIFTResult:
         """Store a test under what it counted, so that a rerun replaces it and no other does."""
         if (target := self.config.results) is None:
-            return
-        counted = summary_digest(result.comparison.current)
-        evaluation_id = digest(verdict_settings(monitor.policy()), counted)
-        series, size = self._workspace.series(monitor, evaluation_id), len(result.table)
-        day = self._workspace.calendar.local(now).date()
-        with self._workspace.using(target, "Writing") as spark:
-            table = LakeTable(spark, target, RESULTS, series.id, journal=False)
+            return self._test(monitor)
+        with self._workspace.using(target, "Checking") as spark:
+            table = open_table(spark, target, RESULTS)
             table.check()
-            table.replace(series.results(result.table, [evaluation_id] * size, [day] * size))
+        result = self._test(monitor)
+        evaluation = evaluation_id(monitor.policy(), summary_id(result.summary))
+        series = Series.of(self.config.name, fit_id(monitor.fit_), evaluation)
+        day = self._workspace.calendar.day(now)
+        rows = series.stamp(RESULTS, result.table, evaluation_id=evaluation, window_date=day)
+        with self._workspace.using(target, "Writing"):
+            SeriesRows(table, series.id).replace(rows)
+        return result
 
     def _point_mlflow(self) -> None:
         if settings := self.config.mlflow:
-            with mlflow_runs.using_mlflow() as mlflow:  # Its absence shows before the scan.
-                if settings.tracking_uri:
-                    mlflow.set_tracking_uri(settings.tracking_uri)
+            mlflow_runs.point_at(settings.tracking_uri, settings.experiment)
 
-    def _publish(self, findings: SWIFTResult | DriftReport, fresh: pa.Table) -> None:
-        config = self.config
+    def _publish(
+        self,
+        monitor: SWIFTMonitor,
+        findings: Findings,
+        unlogged: Callable[[], AbstractContextManager[pa.Table]],
+    ) -> Findings:
+        config, progress = self.config, self._workspace.progress
         experiment = config.mlflow and config.mlflow.experiment
-        if not config.report and not experiment:
-            return
-        with self._workspace.progress("Writing the report"):
-            page = findings.to_html(config.report)
-        if experiment:
-            with self._workspace.progress("Logging to MLflow"):
-                monitor = files.read_bytes(config.monitor, limits.MONITOR_BYTES)
-                artifacts = {"report.html": page.encode(), "monitor.json": monitor}
-                mlflow_runs.log_run(experiment, config.name, fresh, artifacts)
+        try:
+            if config.report or experiment:
+                with progress("Writing the report"):
+                    page = findings.to_html(config.report)
+            if experiment:
+                # The counts by period are the file's bulk, and say most about the reference.
+                copy = monitor_file.encode(replace(monitor.fit_, periods={}), monitor.settings())
+                artifacts = {"report.html": page.encode(), "monitor.json": copy}
+                with progress("Logging to MLflow"), unlogged() as rows:
+                    mlflow_runs.log_run(experiment, config.name, rows, artifacts)
+        except StorageError as error:
+            failure = PublishError(str(error))
+            failure.findings = findings
+            raise failure from error
+        return findings

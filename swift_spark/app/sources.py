@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from swift_spark.app.config import Source
 from swift_spark.errors import DataError, SchemaError, StorageError, SwiftError
-from swift_spark.storage.tables import describe
+from swift_spark.storage.tables.table import describe
 
 _STRICT_OPTIONS: dict[str | None, dict[str, str | bool]] = {
     # All columns stay text: the scan parses them, and names any value that it cannot.

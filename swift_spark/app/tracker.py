@@ -2,87 +2,242 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 import pyarrow as pa
 
-from swift_spark.alarms.history import check_granularity, scan_history
+from swift_spark.alarms.record import Record
+from swift_spark.alarms.tracking import LeftOut, whole_windows
 from swift_spark.app.config import required
+from swift_spark.app.passes import Passes, resume_at
+from swift_spark.app.sources import explaining
 from swift_spark.app.workspace import Workspace
-from swift_spark.errors import ConfigError, DataError
-from swift_spark.monitor import time_column
+from swift_spark.base.words import counted, listed, window_label
+from swift_spark.counts.cells import Cell, Slice
+from swift_spark.counts.summary import Summary
+from swift_spark.errors import ConfigError, ConflictError, DataError, StorageError
+from swift_spark.monitor import SWIFTMonitor, time_column
 from swift_spark.results import DriftReport
 from swift_spark.scan.binding import slice_keys
-from swift_spark.storage import incremental
-from swift_spark.storage.series import COUNTS, RESULTS, read_history
-from swift_spark.storage.tables import LakeTable
+from swift_spark.scan.worker.times import Clock
+from swift_spark.storage.counts_table import CountsTable
+from swift_spark.storage.format_1 import history as format_1
+from swift_spark.storage.progress import Progress, Span, View
+from swift_spark.storage.restating import Stretch
+from swift_spark.storage.results_table import ResultsTable
+from swift_spark.storage.series import COUNTS, RESULTS, Series, evaluation_id, fit_id, hashed
+from swift_spark.storage.tables.rows import SeriesRows, open_table
 from swift_spark.storage.target import Target
 
 
 class Tracker:
     """Opens both tables. Counts are always written before the results that follow from them."""
 
-    def __init__(self, workspace: Workspace, *, read_only: bool = False) -> None:
-        config, monitor = workspace.config, workspace.load_monitor()
+    def __init__(
+        self, workspace: Workspace, monitor: SWIFTMonitor, *, read_only: bool = False
+    ) -> None:
+        config = workspace.config
         self._workspace, self._read_only = workspace, read_only
         self._tracking, time = required(config.tracking, "tracking"), required(config.time, "time")
-        self._policy = monitor.policy(self._tracking.baseline)
         self._source, self._keys = required(config.input, "input"), slice_keys(config.slice_by)
+        self._policy = monitor.policy(self._tracking.baseline, self._keys)
         window = self._tracking.window or time.granularity
         self._column = time_column(monitor.fit_, time.column, window, time.zone, time.format)
-        check_granularity(monitor.fit_, window)
-        calendar = self._column.calendar
-        self._first = calendar.instant(self._tracking.start) if self._tracking.start else None
-        way_of_counting = (
-            self._column,
-            sorted(self._keys),
-            self._source.columns,
-            self._source.filter,
-        )
-        self._series = workspace.series(monitor, *way_of_counting)
+        self._calendar = self._column.calendar
+        self._period = monitor.fit_.period_for(self._calendar)
+        self._start = None
+        if self._tracking.start:
+            self._start = self._calendar.start(self._calendar.instant(self._tracking.start))
+        self._left_out, self._shrunk = LeftOut(), list[int]()
+        self._recent: pa.Table | None = None
 
-        self._counts, counts = self._open(self._tracking.counts, COUNTS)
-        self._results, self._stored = self._open(required(config.results, "results"), RESULTS)
-        counts = incremental.since(counts, self._first, calendar)
-        self._history = read_history(counts, monitor.fit_.layout, calendar, self._keys)
+        self._fit_id, target = fit_id(monitor.fit_), required(config.results, "results")
+        with workspace.using(self._tracking.counts, "Reading"):
+            self._counts = self._open_counts()
+        series = self._results_series(self._counts, self._fit_id)
+        series = series._replace(id=self._progress.former_results.get(series.id, series.id))
+        self._view_key = hashed(series.id, evaluation_id(self._policy))
+        with workspace.using(target, "Reading") as spark:
+            table = open_table(spark, target, RESULTS)
+            if not self._progress.views:
+                table.check()
+            rows = SeriesRows(table, series.id, read_only=read_only)
+        self._results = ResultsTable(
+            rows, series, self._counts, self._policy, self._calendar, self._keys
+        )
+        self._target = target
 
     def scan(self, start: int | None, end: int | None, now: int) -> None:
         """Count the windows that are due, or those of a backfill, and store what changed."""
-        first, fit, is_backfill = self._first, self._policy.fit, (start, end) != (None, None)
-        if start is None:
-            due = incremental.resume_at(self._history, first, self._tracking.look_back, now)
-            start = first if end else due
-            if start is not None and start >= now:
-                return
-        elif first is not None and start < self._column.calendar.start(first):
+        first, is_backfill = self._first, (start, end) != (None, None)
+        if start is not None and self._start is not None and start < self._start:
             raise ConfigError("--start lies before tracking.start. Move that back in the config.")
-        with self._workspace.reading(self._source, "Scanning") as rows:
-            scanned = scan_history(fit, rows, self._column, self._keys, start, end, now)
-        self._history, dates = incremental.merge(self._history, scanned, is_backfill=is_backfill)
-        self._write(self._counts, self._series.counts(self._history, fit.layout, dates))
+        self._judge()  # What a new setting changes must not pass for what new rows change.
+        if is_backfill:
+            span = whole_windows(self._calendar, self._start if start is None else start, end, now)
+            forced_from = -(2**62) if start is None else self._period.start(start)
+            self._scan(*span, now, is_revision=True, forced_from=forced_from)
+            return
+        due = first
+        if first is not None and self._progress.read:
+            due = resume_at(self._progress, self._calendar, first, self._tracking.look_back)
+            unread = list(self._progress.unread(first, min(due, now)))
+            if not {*self._statistics} <= {*self._progress.statistics} and first < min(due, now):
+                unread = [(first, min(due, now))]
+            for gap in unread:
+                self._scan(*whole_windows(self._calendar, *gap), now, is_revision=True)
+            self._judge()
+        if due is None or due < now:
+            self._scan(*whole_windows(self._calendar, due, now), now, is_revision=False)
 
-    def judge(self) -> tuple[DriftReport, pa.Table]:
-        """Judge the windows whose stored results are missing or outdated, and store those."""
-        if not self._history.windows:
+    def report(self) -> DriftReport:
+        """Bring the results up to date, and return them."""
+        self._judge()
+        if self._recent is None or (first := self._first) is None:
             raise DataError(
                 f"{self._tracking.counts} holds no counts for this monitor and fit. Run the job "
                 "first, and check that tracking.start lies in the past."
             )
-        with self._workspace.progress("Judging the windows"):
-            evaluation = incremental.bring_up_to_date(
-                self._policy, self._history, self._series, self._stored
+        first = max(first, self._calendar.start(self._progress.read[0][0]))
+        history = self._calendar, self._keys, first, self._recent, self._results
+        return DriftReport(Record(self._policy, *history, self._left_out, self._notes()))
+
+    @contextmanager
+    def logging(self, report: DriftReport) -> Iterator[pa.Table]:
+        """Yield the rows that MLflow lacks. If the block fails, the next run yields them again."""
+        view = self._progress.views[self._view_key]
+        since = report.record.last + 1 if view.unlogged_from is None else view.unlogged_from
+        yield report.record.rows([], max(since, report.record.first))
+        with self._writing(self._tracking.counts):
+            self._save(view.but(unlogged_from=None))
+
+    @property
+    def _progress(self) -> Progress:
+        return self._counts.progress or Progress()
+
+    @property
+    def _first(self) -> int | None:
+        if self._start is None and self._progress.read:
+            return self._calendar.start(self._progress.read[0][0])
+        return self._start
+
+    @property
+    def _statistics(self) -> list[str]:
+        return sorted(self._policy.fit.reference[Slice()].statistics)
+
+    def _open_counts(self) -> CountsTable:
+        """A migrated series holds whole windows, so it serves only windows of its own length."""
+        name, fit, source = self._workspace.config.name, self._policy.fit, self._source
+        table = open_table(self._workspace.spark, self._tracking.counts, COUNTS)
+        way = (
+            self._column._replace(calendar=self._period),
+            sorted(self._keys),
+            source.columns,
+            source.filter,
+        )
+
+        def series_in(granularity: str) -> CountsTable:
+            series = Series.of(name, None, fit.layout.meaning, *way, granularity)
+            return CountsTable(table, series, fit.layout, self._period, self._read_only)
+
+        counts = series_in(self._calendar.granularity)
+        former_id = format_1.series_id(
+            name, fit, self._column, self._keys, source.columns, source.filter
+        )
+        if former_id and fit.former:
+            results_id = self._results_series(counts, fit.former.id_now).id
+            format_1.migrate(table, former_id, counts, fit, self._calendar, results_id)
+        if counts.progress is None and self._calendar != self._period:
+            counts = series_in(self._period.granularity)
+        if counts.progress is None:
+            table.check()
+        return counts
+
+    def _results_series(self, counts: CountsTable, fit: str) -> Series:
+        return Series.of(counts.series.monitor_name, fit, counts.series.id, self._calendar)
+
+    def _scan(
+        self,
+        start: int | None,
+        end: int | None,
+        now: int,
+        *,
+        is_revision: bool,
+        forced_from: int | None = None,
+    ) -> None:
+        passes = Passes(self._policy, self._column, self._keys)
+        # A run reads into its present period, and one second stands for any part of that.
+        present = min(now, self._period.start(now) + 1)
+        progress = self._progress.but(kept=[])
+        with self._workspace.reading(self._source, "Scanning") as rows:
+            for span in passes.of(rows, start, end or now):
+                stretches = self._count(rows, span)
+                progress = progress.with_read([(span[0], min(span[1], present))])
+                if (span[1] >= now and forced_from is None) or not progress.statistics:
+                    progress = progress.but(statistics=self._statistics)
+                with self._writing(self._tracking.counts):
+                    self._shrunk += self._counts.take_in(
+                        stretches, span, progress, is_revision=is_revision, forced_from=forced_from
+                    )
+                progress = self._progress
+        self._left_out = self._left_out._replace(strays=passes.strays)
+
+    def _count(self, rows: Any, span: Span) -> list[Stretch]:
+        clock = Clock(self._column, self._period.granularity, None, *span)
+        cells = self._policy.fit.count(rows, clock, self._keys).cells
+        self._left_out = LeftOut(cells[Cell(None)].n_rows if Cell(None) in cells else 0)
+        by_period: dict[int, dict[Slice, Summary]] = defaultdict(dict)
+        for (start, where), summary in cells.items():
+            if start is not None:
+                by_period[start][where] = replace(summary, periods=np.array([start]))
+        return [Stretch(at, self._period.end(at), by_period[at]) for at in sorted(by_period)]
+
+    def _judge(self) -> None:
+        """Judge the windows whose stored results are missing or outdated, and store those."""
+        progress, first = self._progress, self._first
+        if first is None or not progress.read or progress.read[-1][1] <= first:
+            return
+        view = progress.views.get(self._view_key)
+        if self._recent is not None and view and view.outdated_from is None:
+            return
+        with self._workspace.progress("Judging the windows"), self._writing(self._target):
+            view, self._recent = self._results.update(progress, first, view)
+        mlflow = self._workspace.config.mlflow
+        with self._writing(self._tracking.counts):
+            self._save(view if mlflow and mlflow.experiment else view.but(unlogged_from=None))
+
+    def _save(self, view: View) -> None:
+        self._counts.save(self._progress.but(views={**self._progress.views, self._view_key: view}))
+
+    @contextmanager
+    def _writing(self, target: Target) -> Iterator[None]:
+        """Where a write fails because another run is at work, say that instead."""
+        try:
+            with explaining(f"use {target}"):
+                yield
+        except ConflictError:
+            raise
+        except StorageError:
+            with explaining(f"use {self._tracking.counts}"):
+                self._counts.guard()
+            raise
+
+    def _notes(self) -> list[str]:
+        def named(periods: list[int]) -> str:
+            labels = [window_label(self._period, each) for each in periods]
+            return f"{counted(len(periods), self._period.granularity)} ({listed(labels)})"
+
+        notes = []
+        if kept := self._progress.kept:
+            notes.append(
+                f"The input has lost rows of {named(kept)}, so their stored counts are kept. If "
+                "you deleted some on purpose, count again from that day with --start."
             )
-        self._write(self._results, evaluation.fresh)
-        return DriftReport(self._policy, self._history, evaluation.table), evaluation.fresh
-
-    def _open(self, target: Target, schema: pa.Schema) -> tuple[LakeTable, pa.Table]:
-        with self._workspace.using(target, "Reading") as spark:
-            # Results need no journal: they can always be worked out again from the counts.
-            table = LakeTable(spark, target, schema, self._series.id, journal=schema is COUNTS)
-            rows = table.read()
-            if not self._read_only:
-                table.repair()
-            return table, rows
-
-    def _write(self, table: LakeTable, rows: pa.Table) -> None:
-        if len(rows) and not self._read_only:
-            with self._workspace.using(table.target, "Writing"):
-                table.replace(rows)
+        if self._shrunk:
+            notes.append(f"Counted {named(self._shrunk)} again, with fewer rows than before.")
+        return notes

@@ -17,8 +17,6 @@ from swift_spark.base.periods import Calendar
 from swift_spark.base.settings import VerdictSettings
 from swift_spark.errors import ConfigError
 from swift_spark.monitor import SWIFTMonitor
-from swift_spark.storage import monitor_file
-from swift_spark.storage.series import Series
 from swift_spark.storage.target import Target
 
 Progress = Callable[[str], AbstractContextManager[Any]]
@@ -49,9 +47,6 @@ class Workspace:
             )
         given = config.settings.model_fields_set & set(VerdictSettings.model_fields)
         return monitor.set_params(**config.settings.model_dump(include=given))
-
-    def series(self, monitor: SWIFTMonitor, *way_of_counting: Any) -> Series:
-        return Series.of(self.config.name, monitor_file.fit_id(monitor.fit_), *way_of_counting)
 
     @contextmanager
     def reading(self, source: Source, verb: str) -> Iterator[DataFrame]:

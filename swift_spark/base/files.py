@@ -32,15 +32,17 @@ def local_path(path: Location) -> Path:
     return Path(os.path.expanduser(plain))
 
 
-def read_bytes(path: Location, limit: Limit) -> bytes:
+def read_bytes(path: Location, limit: Limit | None = None) -> bytes:
     """Return the content of a file, unless it is larger than the limit."""
     with _reporting("read", path):
         if not is_remote(path):
             with local_path(path).open("rb") as file:
-                limit.check(os.fstat(file.fileno()).st_size, f"The file {path}")
+                if limit:
+                    limit.check(os.fstat(file.fileno()).st_size, f"The file {path}")
                 return file.read()
         remote = HadoopFile(os.fspath(path))
-        limit.check(remote.size(), f"The file {path}")
+        if limit:
+            limit.check(remote.size(), f"The file {path}")
         return remote.read()
 
 
@@ -51,6 +53,27 @@ def list_folder(path: Location) -> list[str] | None:
             return None if local_path(path).is_file() else sorted(os.listdir(local_path(path)))
         remote = HadoopFile(os.fspath(path))
         return sorted(remote.names()) if remote.is_folder() else None
+
+
+def names_in(path: Location) -> list[str]:
+    """Return the names in a folder: none if it does not exist, and one empty name for a file."""
+    with _reporting("read", path):
+        exists = (
+            HadoopFile(os.fspath(path)).exists() if is_remote(path) else local_path(path).exists()
+        )
+    names = list_folder(path) if exists else []
+    return [""] if names is None else names
+
+
+def delete(path: Location) -> None:
+    """Remove a file, if it is there, with the checksum that Hadoop keeps beside a local one."""
+    with _reporting("delete", path):
+        if is_remote(path):
+            HadoopFile(os.fspath(path)).delete()
+            return
+        file = local_path(path)
+        for each in (file, file.with_name(f".{file.name}.crc")):
+            each.unlink(missing_ok=True)
 
 
 def peek_target(path: Location, size: int) -> bytes | None:

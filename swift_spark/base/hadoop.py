@@ -32,6 +32,17 @@ class HadoopFile:
         # Unlike the context's settings, these include what `spark.conf.set` has set.
         self._system = self._path.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
 
+    def location(self) -> str:
+        """Return the whole URI or, for a file on the driver's disk, its plain path."""
+        qualified = self._system.makeQualified(self._path)
+        is_local = qualified.toUri().getScheme() == "file"
+        return qualified.toUri().getPath() if is_local else qualified.toString()
+
+    def delete(self) -> None:
+        if not self._system.delete(self._path, False) and self._system.exists(self._path):
+            raise OSError("the file system refused")
+        self._discard(self._aside())
+
     def exists(self) -> bool:
         return self._system.exists(self._current())
 

@@ -15,6 +15,7 @@ GRANULARITIES: tuple[str, ...] = get_args(Granularity)
 Moment = str | date | datetime
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_HOURS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 365.2425 * 2}
 # From a window's start, this far lands in the next window, whatever the clocks do.
 _STRIDE_HOURS = {"hour": 1.25, "day": 36, "week": 8 * 24, "month": 33 * 24}
 
@@ -68,6 +69,14 @@ class Calendar(NamedTuple):
         stride = int(_STRIDE_HOURS[self.granularity] * 3600)
         following = self.start(window + stride)
         return following if following > window else self.start(window + 2 * stride)
+
+    def steps(self, first: int, until: int) -> int:
+        """Return the number of windows between the starts of two."""
+        return round((until - first) / (_HOURS[self.granularity] * 3600))
+
+    def day(self, instant: int) -> date:
+        """Return the local date of an instant."""
+        return self.local(instant).date()
 
     def windows(self, first: int, until: int) -> list[int]:
         """Return every window from the one that holds `first` that starts before `until`."""

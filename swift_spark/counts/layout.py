@@ -11,6 +11,7 @@ import numpy as np
 
 from swift_spark.base.arrays import Floats, Ints
 from swift_spark.base.names import Name
+from swift_spark.base.periods import Calendar
 from swift_spark.errors import UnknownKeyError, did_you_mean
 from swift_spark.types import BucketSet
 
@@ -35,10 +36,17 @@ class Layout:
     ----------
     ranges
         Each column's lowest and highest value in the reference. Without them, none is out of range.
+    calendar
+        The periods of the fit, in which a summary's length is told.
     """
 
-    def __init__(self, columns: Sequence[BucketSet], ranges: Floats | None = None) -> None:
-        self.columns = tuple(columns)
+    def __init__(
+        self,
+        columns: Sequence[BucketSet],
+        ranges: Floats | None = None,
+        calendar: Calendar | None = None,
+    ) -> None:
+        self.columns, self.calendar = tuple(columns), calendar
         self.ranges = np.tile([-np.inf, np.inf], (len(columns), 1)) if ranges is None else ranges
         self.names = [column.feature_name for column in columns]
         self.starts = np.cumsum([0, *(column.num_buckets for column in columns)])
@@ -66,11 +74,17 @@ class Layout:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for two layouts only if their counts mean the same."""
-        digest = hashlib.sha256(self.ranges.tobytes() + self.ranking.levels.tobytes())
+        """Equal for two layouts only if their summaries give the same verdicts."""
+        named = f"{self.meaning} {self.calendar and tuple(self.calendar)}".encode()
+        return hashlib.sha256(named + self.ranking.levels.tobytes()).hexdigest()
+
+    @cached_property
+    def meaning(self) -> str:
+        """Equal for two layouts only if they count the same rows alike, whatever their levels."""
+        digest = hashlib.sha256(self.ranges.tobytes())
         for column in self.columns:
             groups = column.buckets if column.is_categorical else ()
             labels = [sorted(map(repr, bucket.categories or ())) for bucket in groups]
-            digest.update(repr((column.feature_name, labels)).encode())
+            digest.update(repr((column.feature_name, labels, column.truncates)).encode())
             digest.update(column.decision_points.tobytes())
         return digest.hexdigest()

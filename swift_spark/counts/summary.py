@@ -65,6 +65,16 @@ class Summary:
         if self.layout is not layout and self.layout.fingerprint != layout.fingerprint:
             raise DataError("This summary comes from another fit. Summarize its rows again.")
 
+    def checked(self) -> Summary:
+        """Return stored counts, or raise a ValueError: compiled code trusts them."""
+        layout, outside = self.layout, self.statistics[OUTSIDE]
+        if (self.counts.shape, outside.shape) != ((layout.n_buckets,), (len(layout.columns),)):
+            raise ValueError("its counts do not fit its buckets")
+        totals = np.add.reduceat(widen(self.counts), layout.starts[:-1])
+        if self.counts.dtype.kind == "f" or self.counts.min() < 0 or (totals != self.n_rows).any():
+            raise ValueError("its counts do not add up")
+        return self
+
     @property
     def counts(self) -> Ints:
         """The number of rows in each bucket of each column."""

@@ -20,6 +20,7 @@ from swift_spark.bucketing import build_buckets
 from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.layout import Layout
 from swift_spark.counts.lookup import NULL_BUCKET
+from swift_spark.counts.reference import ReferencePeriods
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, DataError
 from swift_spark.fit.extraction import extract
@@ -86,7 +87,7 @@ def fit(
 
     logged = [bucket_predictions(sample.predictions, each.feature_name) for each in logged]
     profile = Profile(
-        layout=Layout([*found.bucket_sets, *logged]),
+        layout=Layout([*found.bucket_sets, *logged], None, time.calendar if time else None),
         used=np.array([len(partition.trees) > 0 for partition in partitions]),
         importance=found.importance,
         explained=found.explained,
@@ -108,7 +109,7 @@ def fit(
     if not counted.cells:
         raise DataError(_NO_ROWS)
     signals = Signals(replace(profile, layout=counted.layout), signals.learned)
-    reference, thresholds = _pool_and_backtest(signals, counted, time)
+    reference, thresholds, periods = _over_time(signals, counted, time, settings.min_rows)
 
     notes = list(found.notes)
     if size < min(settings.max_fit_rows, reference[WHOLE].n_rows):
@@ -118,7 +119,7 @@ def fit(
             f"The reference has rows in {n_periods} {time.calendar.granularity}(s), and usual "
             f"levels need {LEAST_PERIODS}, so only min_effect sets the thresholds."
         )
-    return Fit(signals, vector, time, slice_by, reference, thresholds, tuple(notes))
+    return Fit(signals, vector, time, slice_by, reference, thresholds, tuple(notes), periods)
 
 
 def _numbered(
@@ -157,20 +158,24 @@ def _named_after_vector(forest: Forest, frame: Frame, features_col: str | None) 
     return replace(forest, features=tuple(features))
 
 
-def _pool_and_backtest(
-    signals: Signals, counted: Scan, time: TimeColumn | None
-) -> tuple[dict[Slice, Summary], dict[Slice, Thresholds]]:
-    """Return each slice's counts over all periods, and its thresholds."""
+def _over_time(
+    signals: Signals, counted: Scan, time: TimeColumn | None, least_rows: int
+) -> tuple[dict[Slice, Summary], dict[Slice, Thresholds], dict[Slice, ReferencePeriods]]:
+    """Return each slice's counts over all periods, its thresholds, and its counts by period."""
     found: dict[Slice, dict[int | None, Summary]] = defaultdict(dict)
     for cell, summary in counted.cells.items():
         found[cell.slice][cell.start] = summary
     slices = sorted(found, key=lambda each: each.rank)
     pooled = {each: Summary.total(counted.layout, list(found[each].values())) for each in slices}
     if time is None:
-        return pooled, {}
+        return pooled, {}, {}
 
-    def thresholds(each: Slice) -> Thresholds:
-        periods = [found[each][p] for p in sorted(p for p in found[each] if p is not None)]
-        return backtest(signals, periods, time.calendar.granularity)
+    def study(each: Slice) -> tuple[Thresholds, ReferencePeriods | None]:
+        timed = {start: x for start, x in found[each].items() if start is not None}
+        in_order = [timed[start] for start in sorted(timed)]
+        thresholds = backtest(signals, in_order, time.calendar.granularity)
+        return thresholds, ReferencePeriods.of(timed, least_rows)
 
-    return pooled, dict(zip(slices, in_threads(thresholds, slices), strict=True))
+    studied = dict(zip(slices, in_threads(study, slices), strict=True))
+    periods = {each: kept for each, (_, kept) in studied.items() if kept}
+    return pooled, {each: thresholds for each, (thresholds, _) in studied.items()}, periods

@@ -13,11 +13,11 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from swift_spark.base.arrays import Floats
+from swift_spark.base.words import listed, shorten
 from swift_spark.counts.lookup import NULL_BUCKET
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, UnknownKeyError
 from swift_spark.reporting import canvas
-from swift_spark.reporting.words import listed, shorten
 from swift_spark.signals.explanation import lower_edge, name_labels
 from swift_spark.signals.registry import Signals
 from swift_spark.types import BucketSet

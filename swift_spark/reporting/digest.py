@@ -12,12 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from swift_spark.alarms.fitted import Fit
-from swift_spark.alarms.history import History
-from swift_spark.alarms.table import ALARMS, UNJUDGED, Status, starts
-from swift_spark.counts.cells import WHOLE, Slice
-from swift_spark.counts.summary import Summary, odd_shares
-from swift_spark.reporting.grid import Grid
-from swift_spark.reporting.words import (
+from swift_spark.alarms.record import RECENT_WINDOWS, Record, between
+from swift_spark.alarms.state import ALARMS, UNJUDGED, Status
+from swift_spark.alarms.table import of_slice, starts
+from swift_spark.base.periods import Calendar
+from swift_spark.base.words import (
     baseline_name,
     counted,
     during,
@@ -25,6 +24,9 @@ from swift_spark.reporting.words import (
     shorten,
     window_label,
 )
+from swift_spark.counts.cells import WHOLE, Slice
+from swift_spark.counts.summary import Summary, odd_shares
+from swift_spark.reporting.grid import Grid
 from swift_spark.signals.explanation import format_shares
 from swift_spark.signals.feature import Features
 from swift_spark.signals.net_shift import NetShift
@@ -33,7 +35,6 @@ from swift_spark.signals.registry import Signals
 Row = dict[str, Any]
 Tone = Literal["drift", "calm", "unknown"]
 
-RECENT_WINDOWS = 8
 _NOTABLE_SHARE = 0.05
 _ODD_SHARES = {
     "null_share": "is missing",
@@ -60,9 +61,11 @@ class Digest:
     ----------
     rows
         The judged rows of the whole table: alarms first, then by score, and last the net shift.
-        Each gains a `label`, a `tone`, a `reason` if it is in alarm, and in a report its `since`.
+        Each gains a `label`, a `tone`, a `reason` if it is in alarm, and when that `began`.
     slices
         The rows of each slice that calls for action, likewise, under its line.
+    late
+        The alarms of earlier windows that were raised late, likewise.
     """
 
     tone: Tone
@@ -72,13 +75,15 @@ class Digest:
     notes: list[str]
     recent: list[Line] = field(default_factory=list)
     slices: dict[Line, list[Row]] = field(default_factory=dict)
+    late: list[Row] = field(default_factory=list)
 
     @property
     def alarms(self) -> list[Row]:
-        """The whole table's rows in alarm, and then those of slices that add another column."""
+        """The whole table's rows in alarm, those of slices that add a name, and late ones."""
         whole = [row for row in self.rows if row["tone"] == "drift"]
         shown = {row["label"] for row in whole}
-        return whole + [r for rows in self.slices.values() for r in rows if r["label"] not in shown]
+        added = [r for rows in self.slices.values() for r in rows if r["label"] not in shown]
+        return whole + added + self.late
 
     def top(self, most: int) -> list[Row]:
         """Return the leading features, and whatever else is judged beside the features."""
@@ -98,54 +103,86 @@ def of_result(fit: Fit, table: pa.Table, baseline: Summary) -> Digest:
     """Digest the rows of one test."""
     rows = _ranked(fit.signals, table.to_pylist())
     tone, verdict = _verdict(fit, rows, "")
-    return Digest(tone, verdict, _context(rows[0]), rows, _share_notes(fit, rows, baseline))
+    return Digest(
+        tone,
+        verdict,
+        _context(rows[0]),
+        rows,
+        _share_notes(fit, rows, baseline) + fit.signals.notes(),
+    )
 
 
-def of_report(
-    fit: Fit, grid: Grid, table: pa.Table, latest: int | None, alarms: Sequence[Row]
-) -> Digest:
-    """Digest a report, given its latest closed window and the rows there that call for action."""
-    history, calendar = grid.history, grid.history.calendar
-    recent, notes = _recent(grid, table), _gap_notes(grid)
-    is_latest = pc.and_(pa.array(starts(table) == latest), table["slice_key"].is_null())
-    rows = _ranked(fit.signals, table.filter(is_latest).to_pylist())
-    if latest is None or not rows:
+def of_report(record: Record, table: pa.Table) -> Digest:
+    """Digest a report. The notes cover the windows in `table`."""
+    fit, calendar, latest = record.policy.fit, record.calendar, record.latest
+    grid = Grid(record, table)
+    recent, notes = _recent(grid, record.recent), [*_gap_notes(grid), *record.notes]
+    notes += fit.signals.notes()
+    if latest is None:
         verdict = f"No verdict: the report has no closed {calendar.granularity} yet."
-        return Digest("unknown", verdict, _span(history), [], notes, recent)
+        return Digest("unknown", verdict, _span(record), [], notes, recent)
 
-    for row in rows:
-        if row["tone"] == "drift":
-            began = grid.alarm_began(grid.windows.index(latest), row["position"])
-            row["since"] = window_label(calendar, began)
-    slices = _slices(fit.signals, alarms)
+    whole = of_slice(between(record.recent, latest, latest + 1), WHOLE)
+    rows = _ranked(fit.signals, whole.to_pylist(), calendar)
+    alarms = _ranked(fit.signals, record.alarms().to_pylist(), calendar)
+    slices = _slices([row for row in alarms if not row["raised_late"]])
+    late = [row for row in alarms if row["raised_late"]]
     tone, verdict = _verdict(fit, rows, f" {during(calendar, latest)}", list(slices))
-    context = f"{_context(rows[0])} {_span(history)}".strip()
+    if late and tone != "drift":
+        verdict = _late_verdict(calendar, late) + f" {verdict}" * (tone != "calm")
+        tone = "drift"
+    context = f"{_context(rows[0])} {_span(record)}".strip()
+    gaps = [
+        f"The {calendar.granularity} of {window_label(calendar, latest)} has {note}."
+        for note in whole["note"].drop_null().to_pylist()
+    ]
+    if any(row["status"] not in UNJUDGED for row in rows):
+        notes += [
+            f"{r['label']} has {r['status']}, and no verdict."
+            for r in rows
+            if r["status"] in UNJUDGED
+        ][:3]
     rows = [row for row in rows if row["status"] not in UNJUDGED]
-    notes = _share_notes(fit, rows, fit.reference[WHOLE]) + notes
+    notes = gaps + _share_notes(fit, rows, fit.reference[WHOLE]) + notes
     if any(row["compared_with"] == "whole reference" for row in alarms):
         notes.append(
             "Slices that the fit does not know are compared with the whole reference, from which "
             "they may always have differed. Give slice_by to the fit too."
         )
-    return Digest(tone, verdict, context, rows, notes, recent, slices)
+    return Digest(tone, verdict, context, rows, notes, recent, slices, late)
 
 
-def _ranked(signals: Signals, rows: list[Row]) -> list[Row]:
+def _ranked(signals: Signals, rows: list[Row], calendar: Calendar | None = None) -> list[Row]:
     for row in rows:
         row["position"] = signals.positions[row["kind"], row["feature_name"]]
         signal, index = signals.owners[row["position"]]
-        row["label"] = signal.label(index)
+        row["label"], row["began"] = signal.label(index), None
         row["tone"] = "unknown" if row["status"] in UNJUDGED else "calm"
         if row["status"] in ALARMS:
-            # Beside an equally faulty window, an open alarm has no shift to explain.
-            still = f"{row['label']} still differs from the reference"
-            where = Slice(row["slice_key"], row["slice_value"])
-            scope = "" if where == WHOLE else f"Where {where}, "
-            row |= {"tone": "drift", "reason": scope + (row["explanation"] or still)}
+            row |= {"tone": "drift", "reason": _reason(row, calendar)}
+            if calendar and not row["raised_late"]:
+                row["began"] = window_label(calendar, int(row["since"].timestamp()))
     kinds = [signal.kind for signal in signals]
     return sorted(
         rows, key=lambda r: (kinds.index(r["kind"]), r["tone"] != "drift", -(r["swift_score"] or 0))
     )
+
+
+def _reason(row: Row, calendar: Calendar | None) -> str:
+    where, reason = Slice(row["slice_key"], row["slice_value"]), row["explanation"]
+    if row["status"] == Status.ONGOING_DRIFT and "reference" not in row["compared_with"]:
+        reason = f"{row['label']} still differs from the reference: {reason}"
+    scope = [f"where {where}"] * (where != WHOLE)
+    if calendar and row["raised_late"]:
+        scope.insert(0, during(calendar, int(row["window_start"].timestamp())))
+    lead = " ".join(scope)
+    return f"{lead[0].upper()}{lead[1:]}, {reason}" if lead else str(reason)
+
+
+def _late_verdict(calendar: Calendar, late: Sequence[Row]) -> str:
+    first = int(min(row["window_start"] for row in late).timestamp())
+    names = listed(list(dict.fromkeys(row["label"] for row in late)))
+    return f"Drift {during(calendar, first)}, found only now: {names}."
 
 
 def _verdict(
@@ -178,11 +215,10 @@ def _context(row: Row) -> str:
     return f"{counted(row['n_rows'], 'row')} against {row['n_baseline_rows']:,} in the {baseline}."
 
 
-def _span(history: History) -> str:
-    calendar, windows = history.calendar, history.windows
-    if not windows:
-        return ""
-    length, first = counted(len(windows), calendar.granularity), window_label(calendar, windows[0])
+def _span(record: Record) -> str:
+    calendar = record.calendar
+    length = counted(calendar.steps(record.first, record.last) + 1, calendar.granularity)
+    first = window_label(calendar, record.first)
     return f"The report covers {length} from {first} ({calendar.time_zone})."
 
 
@@ -202,15 +238,13 @@ def _share_notes(fit: Fit, rows: Sequence[Row], baseline: Summary) -> list[str]:
 
 
 def _gap_notes(grid: Grid) -> list[str]:
-    history, notes = grid.history, []
+    notes = []
     for status in UNJUDGED:
         gaps = np.array(grid.windows)[grid.has(status).all(axis=1)].tolist()
-        if closed := [window for window in gaps if window not in history.open_windows]:
-            labels = listed([window_label(history.calendar, window) for window in closed[::-1]])
-            length = counted(len(closed), history.calendar.granularity)
+        if closed := [window for window in gaps if window not in grid.open_windows]:
+            labels = listed([window_label(grid.calendar, window) for window in closed[::-1]])
+            length = counted(len(closed), grid.calendar.granularity)
             notes.append(f"{length} had {status} and got no verdict: {labels}.")
-    if history.null_times:
-        notes.append(f"{counted(history.null_times, 'row')} had no time, and lie in no window.")
     return notes
 
 
@@ -222,7 +256,7 @@ def _drift_in(names: Sequence[str]) -> str:
 
 
 def _recent(grid: Grid, table: pa.Table) -> list[Line]:
-    history, first = grid.history, max(len(grid.windows) - RECENT_WINDOWS, 0)
+    first = max(len(grid.windows) - RECENT_WINDOWS, 0)
     cells = table.select(["window_start", "slice_key", "slice_value", "status"])
     cells = cells.filter(np.isin(starts(cells), grid.windows[first:]))
     cells = cells.filter(pc.field("status").isin(ALARMS) & pc.field("slice_key").is_valid())
@@ -231,9 +265,7 @@ def _recent(grid: Grid, table: pa.Table) -> list[Line]:
     is_no_feature = [kind != Features.kind for kind, _ in grid.signals.keys]
 
     def line(position: int, window: int) -> Line:
-        label = window_label(history.calendar, window) + " (open)" * (
-            window in history.open_windows
-        )
+        label = window_label(grid.calendar, window) + " (open)" * (window in grid.open_windows)
         by_score = np.lexsort((-grid.score[position], is_no_feature)).tolist()
         names = [grid.names[column] for column in by_score if grid.in_alarm[position, column]]
         n_rows, n_slices = int(grid.n_rows[position]), int((alarmed == window).sum())
@@ -248,14 +280,14 @@ def _recent(grid: Grid, table: pa.Table) -> list[Line]:
     return [line(*each) for each in enumerate(grid.windows[first:], first)]
 
 
-def _slices(signals: Signals, alarms: Sequence[Row]) -> dict[Line, list[Row]]:
+def _slices(alarms: Sequence[Row]) -> dict[Line, list[Row]]:
     by_slice = defaultdict(list)
     for row in alarms:
         by_slice[Slice(row["slice_key"], row["slice_value"])].append(row)
     by_slice.pop(WHOLE, None)
     found = {}
     for where, rows in by_slice.items():
-        rows = [row for row in _ranked(signals, rows) if row["tone"] == "drift"]
+        rows = [row for row in rows if row["tone"] == "drift"]
         if rows:
             finding = _drift_in([row["label"] for row in rows])
             found[Line(str(where), rows[0]["n_rows"], "drift", finding)] = rows

@@ -32,8 +32,8 @@ class Findings(ABC):
     table: pa.Table
     time_zone = "UTC"
 
-    @abstractmethod
-    def _columns(self) -> list[str]: ...
+    def _columns(self) -> list[str]:
+        return [name for name in rows.SCHEMA.names if name != "memory"]
 
     @abstractmethod
     def _digest(self) -> Digest: ...
@@ -51,7 +51,7 @@ class Findings(ABC):
         if model_rows:
             return table
         kept = table.filter(pc.field("kind") != NetShift.kind)
-        return kept.drop_columns(["swift_max", "swift_mean", "swift_weighted"])
+        return kept.select([name for name in kept.column_names if name not in rows.ON_MODEL_ROWS])
 
     def to_pandas(self, *, model_rows: bool = False) -> pd.DataFrame:
         """Return a row per feature and prediction column, and on request the model's own rows."""

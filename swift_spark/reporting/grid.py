@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from swift_spark.alarms.history import History
-from swift_spark.alarms.table import ALARMS, UNJUDGED, Status, positions, starts
+from swift_spark.alarms.record import Record
+from swift_spark.alarms.state import ALARMS, UNJUDGED, Status
+from swift_spark.alarms.table import of_slice, positions, starts
 from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.errors import UnknownKeyError
 from swift_spark.signals.net_shift import NetShift
-from swift_spark.signals.registry import Signals
 
 _STATUSES = [status.value for status in Status]
 
@@ -25,22 +25,17 @@ class Grid:
     A window of which the table has no rows, such as one before a slice began, has no data.
     """
 
-    def __init__(
-        self, signals: Signals, history: History, table: pa.Table, where: Slice = WHOLE
-    ) -> None:
-        self.signals, self.history, self.where = signals, history, where
+    def __init__(self, record: Record, table: pa.Table, where: Slice = WHOLE) -> None:
+        signals = self.signals = record.policy.fit.signals
+        self.calendar, self.where = record.calendar, where
         self.names = [signal.label(index) for signal, index in signals.owners]
         self._model = signals.span(NetShift).start
-        self.windows = history.windows
-        key, value = (
-            pc.field(column).is_null() if wanted is None else pc.field(column) == wanted
-            for column, wanted in zip(("slice_key", "slice_value"), where, strict=True)
-        )
-        rows = table.filter(key & value)
-        if where != WHOLE and not len(rows):
-            known = ", ".join(history.slice_by) or "nothing"
+        whole, rows = of_slice(table, WHOLE), of_slice(table, where)
+        self.windows: list[int] = np.unique(starts(whole)).tolist()
+        self.open_windows = set(starts(whole.filter(pc.field("is_open"))).tolist())
+        if not len(rows):
+            known = ", ".join(record.slice_by) or "nothing"
             raise UnknownKeyError(f"The report has no slice {where}. It is sliced by {known}.")
-        rows = rows.filter(np.isin(starts(rows), self.windows))
         at = np.searchsorted(self.windows, starts(rows)), positions(signals, rows)
 
         def spread(values: pa.ChunkedArray, absent: float) -> NDArray[Any]:
@@ -63,9 +58,3 @@ class Grid:
     def status(self, position: int) -> str:
         """Return the status of one window's net shift, which tells whether it was judged."""
         return _STATUSES[self._codes[position, self._model]]
-
-    def alarm_began(self, position: int, column: int) -> int:
-        """Return the first window of an alarm. A window that was not judged does not end one."""
-        in_alarm = self.in_alarm[: position + 1, column]
-        after = np.flatnonzero(self.is_judged[: position + 1] & ~in_alarm).max(initial=0)
-        return self.windows[after + in_alarm[after:].argmax()]

@@ -15,11 +15,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from swift_spark.base.arrays import Floats
+from swift_spark.base.words import shorten
 from swift_spark.counts.cells import WHOLE
-from swift_spark.errors import ConfigError, DataError
+from swift_spark.errors import ConfigError
 from swift_spark.reporting import canvas
 from swift_spark.reporting.grid import Grid
-from swift_spark.reporting.words import shorten
 from swift_spark.signals.feature import Features
 
 # In rising order of concern: windows that share a cell show their worst.
@@ -109,7 +109,7 @@ def plot_heatmap(
     size = figsize or (9, 1.7 + 0.22 * len(columns))
     if title is None:
         cut = f": top {top:,} of {n_features:,} features" * (features is None and top < n_features)
-        title = shorten(_in_slice(grid, f"Drift by {grid.history.calendar.granularity}") + cut, 80)
+        title = shorten(_in_slice(grid, f"Drift by {grid.calendar.granularity}") + cut, 80)
     figure, axes = canvas.new_figure(size, title)
     edges = _time_axis(axes, grid)
     # A cell narrower than a pixel could hide an alarm.
@@ -139,9 +139,7 @@ def _in_slice(grid: Grid, title: str) -> str:
 
 def _time_axis(axes: Any, grid: Grid) -> Floats:
     """Show local time along the axes, and return where the windows begin and end on it."""
-    if not grid.windows:
-        raise DataError("The report has no windows to plot. Track a table that has rows.")
-    calendar = grid.history.calendar
+    calendar = grid.calendar
     instants = np.array([*grid.windows, calendar.end(grid.windows[-1])], "datetime64[s]")
     edges, zone = dates.date2num(instants), ZoneInfo(calendar.time_zone)
     least, most = (3, 8) if axes.figure.get_figwidth() > 6 else (2, 6)

@@ -15,9 +15,9 @@ from markupsafe import Markup, escape
 
 from swift_spark.alarms.fitted import Fit
 from swift_spark.alarms.policy import Policy
+from swift_spark.base import words
 from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.summary import Summary
-from swift_spark.reporting import words
 from swift_spark.reporting.digest import Digest, Row
 from swift_spark.reporting.grid import Grid
 from swift_spark.signals.bucketed import Bucketed
@@ -65,7 +65,7 @@ def page(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # Browsers draw the text.
         cards = [
-            _card(fit, row, samples, grid_of, is_plotted=position < _MOST_PLOTTED)
+            _card(policy, row, samples, grid_of, is_plotted=position < _MOST_PLOTTED)
             for position, row in enumerate(alarms[:_MOST_CARDS])
         ]
         history = _heatmaps(grid_of(WHOLE)) if grid_of else []
@@ -86,8 +86,13 @@ def page(
     )
 
 
+def plotted_slices(digest: Digest) -> set[Slice]:
+    """Return the slices whose history the page draws."""
+    return {Slice(row["slice_key"], row["slice_value"]) for row in digest.alarms[:_MOST_PLOTTED]}
+
+
 def _card(
-    fit: Fit,
+    policy: Policy,
     row: Row,
     samples: Samples,
     grid_of: Callable[[Slice], Grid] | None,
@@ -98,16 +103,22 @@ def _card(
 
     where, name = Slice(row["slice_key"], row["slice_value"]), row["feature_name"]
     explanation, figures = None, {}
+    fit = policy.fit
     signal, index = fit.signals.owners[row["position"]]
     if isinstance(signal, Bucketed):
-        pair, class_name = samples(row), row["class_name"]
+        pair = samples(row)
         baseline, current = pair.values()
-        output = 0 if class_name is None else signal.classes.index(class_name)
+        output = signal.highest_output(baseline, current, index, policy.settings.order)
         explanation = signal.explain(baseline, current, index, output)
         if is_plotted:
             title = "Where the rows lie"
             figures[title], _ = bucket_plot.plot_buckets(
-                fit.signals, name, pair, class_name=class_name, title=title, figsize=_PANEL
+                fit.signals,
+                name,
+                pair,
+                class_name=explanation.class_name,
+                title=title,
+                figsize=_PANEL,
             )
     # Plots go by name, and a feature may have taken that of another signal.
     if is_plotted and grid_of and fit.signals.find(name) == row["position"]:
@@ -123,7 +134,7 @@ def _movers(fit: Fit, digest: Digest) -> list[Row]:
     features = [
         row for row in digest.rows if row["kind"] == Features.kind and not fit.profile.classes
     ]
-    return sorted(features, key=lambda row: -abs(row["shift"]))[:6]
+    return sorted(features, key=lambda row: -abs(row["shift"] or 0))[:6]
 
 
 def _heatmaps(grid: Grid) -> list[str]:
@@ -131,7 +142,7 @@ def _heatmaps(grid: Grid) -> list[str]:
     from swift_spark.reporting.history_plots import plot_heatmap
 
     height = 1.4 + 0.2 * min(len(grid.names), _MOST_MAPPED + 1)
-    sizes = [(_FULL, height), (_HALF, height + 0.4)] if grid.windows else []
+    sizes = [(_FULL, height), (_HALF, height + 0.4)]
     return [_image(plot_heatmap(grid, top=_MOST_MAPPED, figsize=size)[0]) for size in sizes]
 
 

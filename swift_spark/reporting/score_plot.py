@@ -11,15 +11,17 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from swift_spark.alarms.table import Status
+from swift_spark.alarms.state import ALARMS, Status
+from swift_spark.base.words import shorten
 from swift_spark.errors import ConfigError, DataError
 from swift_spark.reporting import canvas
-from swift_spark.reporting.words import shorten
 from swift_spark.signals.feature import Features
 
 _BARS: dict[str, tuple[str, dict[str, Any]]] = {
     Status.NEW_DRIFT: ("drift", {"facecolor": canvas.ORANGE}),
+    Status.ONGOING_DRIFT: ("drift", {"facecolor": canvas.ORANGE}),
     Status.OK: ("no drift", {"facecolor": canvas.PALE_BLUE}),
+    Status.RECOVERED: ("no drift", {"facecolor": canvas.PALE_BLUE}),
     Status.TOO_FEW_ROWS: ("too few rows", canvas.NOT_JUDGED),
 }
 _THRESHOLD: dict[str, Any] = {"color": canvas.INK, "marker": "|", "ms": 12, "mew": 1.5, "ls": ""}
@@ -45,7 +47,7 @@ def plot_swift_scores(
         raise DataError(f"Only one of the results has {odd[:5]}. Compare results of like features.")
 
     def rank(name: str) -> tuple[bool, float]:
-        return max((each[name]["is_drifted"], each[name]["swift_score"]) for each in results)
+        return max((x[name]["status"] in ALARMS, x[name]["swift_score"] or 0) for x in results)
 
     names = sorted(results[0], key=rank, reverse=True)[:top]
     if title is None:
@@ -58,7 +60,7 @@ def plot_swift_scores(
         rows = [result[name] for name in names]
         for status, (meaning, style) in _BARS.items():
             if places := [i for i, row in enumerate(rows) if row["status"] == status]:
-                panel.barh(places, [rows[i]["swift_score"] for i in places], 0.62, **style)
+                panel.barh(places, [rows[i]["swift_score"] or 0 for i in places], 0.62, **style)
                 entries[meaning] = Patch(**style)
         panel.plot([row["threshold"] for row in rows], range(len(rows)), **_THRESHOLD)
         panel.set_xlabel(f"Score ({scale})")

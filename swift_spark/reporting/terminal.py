@@ -9,8 +9,8 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from swift_spark.base.words import counted, number, p_value, printable, shorten
 from swift_spark.reporting.digest import Digest, Line
-from swift_spark.reporting.words import counted, number, p_value, printable, shorten
 
 _STYLES = {"drift": "bold red", "calm": "", "unknown": "bold yellow"}
 _MOST_LINES = 12
@@ -20,7 +20,7 @@ _MOST_REASONS = 8
 def render(digest: Digest) -> Group:
     """Return the verdict, and then each section that has something to say."""
     verdict = Text(digest.verdict, _STYLES[digest.tone] or "bold green")
-    reasons = [f"{row['reason']}{_since(row.get('since'))}." for row in digest.alarms]
+    reasons = [f"{row['reason']}{_since(row['began'])}." for row in digest.alarms]
     slices = list(digest.slices)
     sections: list[list[RenderableType]] = [
         [_scores(digest), *_dim(digest.rest(_MOST_LINES))] if digest.rows else [],

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swift_spark.base.arrays import Numbers, narrow
+from swift_spark.base.arrays import Ints, Numbers, narrow
 from swift_spark.counts.cells import WHOLE, Cell, Slice
 from swift_spark.counts.layout import Layout
 from swift_spark.counts.summary import NO_PERIODS, Summary
 from swift_spark.scan.frame import Frame
 from swift_spark.scan.worker import partials
-from swift_spark.scan.worker.accumulators import Accumulator, BucketCounts, OutsideCounts
+from swift_spark.scan.worker.accumulators import Accumulator, BucketCounts, OutsideCounts, RowCounts
 from swift_spark.scan.worker.census import Census
 from swift_spark.scan.worker.plan import ScanPlan
-from swift_spark.scan.worker.times import NO_TIME
+from swift_spark.scan.worker.times import NO_TIME, Clock
 
 
 class Scan(NamedTuple):
@@ -39,30 +39,49 @@ def accumulators_of(layout: Layout) -> list[Accumulator]:
 
 def scan(frame: Frame, plan: ScanPlan, layout: Layout) -> Scan:
     """Count a frame in one pass."""
-    totals = partials.Totals()
-    for batch in Census(plan).watch(frame.count(plan)):
-        totals.add(batch)
-
+    totals = _run(frame, plan)
     found: dict[tuple[int, int, str | None], dict[tuple[int, int], Numbers]] = defaultdict(dict)
     while totals:
         (start, key, value, statistic, part), array = totals.popitem()
         if statistic == partials.EXTREMES:
             # Adding zero drops a -0.
-            layout = Layout(layout.columns, array.reshape(-1, 2) * [1, -1] + 0.0)
+            layout = Layout(layout.columns, array.reshape(-1, 2) * [1, -1] + 0.0, layout.calendar)
         else:
             found[start, key, value][statistic, part] = array
 
     joiners = {each.name: _Joiner(number, each) for number, each in enumerate(plan.accumulators)}
-    cells, keys = {}, plan.slice_keys
+    cells = {}
     while found:
-        (start, key, value), parts = found.popitem()
-        where = WHOLE if key == partials.NO_SLICE else Slice(keys[key], value)
+        place, parts = found.popitem()
         statistics = {name: joiner.join(parts) for name, joiner in joiners.items()}
         periods = parts.get((partials.PERIODS, 0), NO_PERIODS)
-        cells[Cell(None if start == NO_TIME else start, where)] = Summary(
-            layout, statistics, periods
-        )
-    return Scan(layout, cells | _whole_table(cells, keys, layout))
+        cells[_cell(plan.slice_keys, *place)] = Summary(layout, statistics, periods)
+    return Scan(layout, cells | _whole_table(cells, plan.slice_keys, layout))
+
+
+def survey(frame: Frame, clock: Clock, slice_keys: Sequence[str]) -> dict[Cell, tuple[int, Ints]]:
+    """Return each cell's number of rows and its periods, in a pass that reads no feature.
+
+    With slices it leaves out the whole table.
+    """
+    totals = _run(frame, ScanPlan([], [RowCounts()], clock, slice_keys))
+    return {
+        _cell(slice_keys, *address[:3]): (int(n_rows[0]), totals[*address[:3], partials.PERIODS, 0])
+        for address, n_rows in totals.items()
+        if address[3] != partials.PERIODS
+    }
+
+
+def _run(frame: Frame, plan: ScanPlan) -> partials.Totals:
+    totals = partials.Totals()
+    for batch in Census(plan).watch(frame.count(plan)):
+        totals.add(batch)
+    return totals
+
+
+def _cell(slice_keys: Sequence[str], start: int, key: int, value: str | None) -> Cell:
+    where = WHOLE if key == partials.NO_SLICE else Slice(slice_keys[key], value)
+    return Cell(None if start == NO_TIME else start, where)
 
 
 class _Joiner:

@@ -23,6 +23,11 @@ _BY_VALUE = threading.Lock()  # The registration is process-wide.
 _BYTES_A_ROW = 4 * 2**20
 
 
+def is_connect(spark: SparkSession) -> bool:
+    """Whether a session is Spark Connect's, which has no JVM on this side."""
+    return type(spark).__module__.startswith("pyspark.sql.connect")
+
+
 def by_value(task: Callable[..., Any]) -> bytes:
     """Pickle a task with the code that it uses."""
     package = sys.modules["swift_spark"]
@@ -40,7 +45,7 @@ def ship(spark: SparkSession, task: Callable[..., Any]) -> Callable[[], Callable
     It travels as a broadcast variable, or in the closure where Spark Connect has none.
     """
     payload = by_value(task)
-    if type(spark).__module__.startswith("pyspark.sql.connect"):
+    if is_connect(spark):
         return lambda: pickle.loads(payload)
     broadcast = spark.sparkContext.broadcast(payload)
     return lambda: pickle.loads(broadcast.value)

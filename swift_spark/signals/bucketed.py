@@ -26,6 +26,12 @@ class Bucketed(Signal):
     def sentence(self, baseline: Summary, current: Summary, move: Move) -> str:
         return self.explain(baseline, current, move.position, move.output).sentence
 
+    def highest_output(self, baseline: Summary, current: Summary, position: int, order: int) -> int:
+        """Return the model output in which one column scores highest."""
+        if not self.classes:
+            return 0
+        return int(self.measure(Pairs.of(baseline, current, order)).scores[0, :, position].argmax())
+
     def explain(
         self, baseline: Summary, current: Summary, position: int, output: int
     ) -> Explanation:

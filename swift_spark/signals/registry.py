@@ -9,6 +9,7 @@ import numpy as np
 
 from swift_spark.base.arrays import Floats
 from swift_spark.base.names import Name
+from swift_spark.base.words import listed
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import UnknownKeyError, did_you_mean
 from swift_spark.scan.frame import Sample
@@ -44,6 +45,10 @@ class Signals:
         self._all = [by_name[k](profile, kept) for k, kept in learned.items() if kept is not None]
         self.owners = [(each, i) for each in self._all for i in range(len(each.names))]
         self.keys = [(each.kind, each.names[i]) for each, i in self.owners]
+        ends = np.cumsum([len(each.names) for each in self._all]).tolist()
+        self._spans = {
+            x.kind: slice(end - len(x.names), end) for x, end in zip(self._all, ends, strict=True)
+        }
         self.positions = {key: position for position, key in enumerate(self.keys)}
         self.columns = np.array(
             [x.columns.start + i if x.columns.stop else -1 for x, i in self.owners]
@@ -64,8 +69,7 @@ class Signals:
 
     def span(self, kind: type[Signal]) -> slice:
         """Return where the names of a kind stand."""
-        found = [position for position, (name, _) in enumerate(self.keys) if name == kind.kind]
-        return slice(found[0], found[-1] + 1) if found else slice(0, 0)
+        return self._spans.get(kind.kind, slice(0, 0))
 
     def find(self, name: Name) -> int:
         """Return the position of a name. Where two kinds share it, that is the earlier one's."""
@@ -80,6 +84,15 @@ class Signals:
         if not isinstance(signal, Bucketed):
             raise UnknownKeyError(f"{name!r} has no buckets. Name a feature.")
         return signal, index
+
+    def notes(self) -> list[str]:
+        """Name the kinds of signal that are newer than this fit."""
+        lacking = [repr(kind.kind) for kind in KINDS if kind.kind not in self.learned]
+        if not lacking:
+            return []
+        return [
+            f"This monitor is older than the signal {listed(lacking, 9)}. Fit it again to add that."
+        ]
 
     def noise(self, reference: Summary) -> Floats:
         """Return each name's `Signal.noise`."""

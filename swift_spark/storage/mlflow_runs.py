@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,9 +12,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from swift_spark.errors import SetupError, StorageError
+from swift_spark.alarms.table import of_slice
+from swift_spark.counts.cells import WHOLE
+from swift_spark.errors import ConfigError, SetupError, StorageError, SwiftError
 from swift_spark.signals.feature import Features
 from swift_spark.signals.net_shift import NetShift
 
@@ -29,8 +31,24 @@ def using_mlflow() -> Iterator[Any]:
         raise SetupError("The config asks for MLflow. Install it: pip install mlflow") from None
     try:
         yield mlflow
-    except mlflow.exceptions.MlflowException as error:
-        raise StorageError(f"MLflow refused: {error.message} Check the mlflow settings.") from error
+    except SwiftError:
+        raise
+    except Exception as error:  # Its stores raise whatever their databases and clients do.
+        cause = str(getattr(error, "message", error)).strip().partition("\n")[0][:300]
+        raise StorageError(f"MLflow failed: {cause} Check the mlflow settings.") from error
+
+
+def point_at(tracking_uri: str | None, experiment: str | None) -> None:
+    """Choose the store, and refuse what is sure to fail there. This contacts no server."""
+    with using_mlflow() as mlflow:
+        is_databricks = (tracking_uri or mlflow.get_tracking_uri()).startswith("databricks")
+        if experiment and is_databricks and not experiment.startswith("/"):
+            raise ConfigError(
+                f"On Databricks an experiment is an absolute path. Write mlflow.experiment as "
+                f"'/Shared/{experiment}'."
+            )
+        if tracking_uri:
+            mlflow.set_tracking_uri(tracking_uri)
 
 
 def log_run(experiment: str, name: str, table: pa.Table, artifacts: Mapping[str, bytes]) -> str:
@@ -55,14 +73,17 @@ def log_run(experiment: str, name: str, table: pa.Table, artifacts: Mapping[str,
 def _metrics(table: pa.Table) -> Iterator[tuple[str, float, int, int]]:
     """Yield key, value, time and step. The step is the window's start in hours since 1970."""
     keys: dict[str, str] = {}
-    n_drifted = 0
-    for row in table.filter(pc.field("slice_key").is_null()).to_pylist():
-        if row["kind"] == NetShift.kind:  # The last row of its window.
+    rows = of_slice(table, WHOLE).to_pylist()
+    drifted = Counter(
+        r["window_start"] for r in rows if r["is_drifted"] and r["kind"] == Features.kind
+    )
+    for row in rows:
+        if row["kind"] == NetShift.kind:
             values = {name: row[name] for name in _MODEL_METRICS} | {"net_shift": row["shift"]}
-            values["num_drifted"] = None if row["is_drifted"] is None else n_drifted
-            n_drifted = 0
+            values["num_drifted"] = (
+                None if row["is_drifted"] is None else drifted[row["window_start"]]
+            )
         else:
-            n_drifted += bool(row["is_drifted"]) and row["kind"] == Features.kind
             values = {_key(row["feature_name"], keys): row["swift_score"]}
         start = row["window_start"]
         seconds = int(start.timestamp() if start else time.time())

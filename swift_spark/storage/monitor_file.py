@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import json
+from base64 import b64encode
+from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Base64Bytes, Field, JsonValue, NonNegativeFloat, PositiveInt
 
-from swift_spark.alarms.fitted import Fit
+from swift_spark.alarms.fitted import Fit, Former
 from swift_spark.alarms.thresholds import Thresholds, Usual
 from swift_spark.base import files, limits, outputs
 from swift_spark.base.arrays import narrow
@@ -19,16 +22,21 @@ from swift_spark.bucketing import build_buckets, build_category_buckets
 from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.layout import Layout
 from swift_spark.counts.lookup import Label
-from swift_spark.counts.statistics import BUCKETS, OUTSIDE
+from swift_spark.counts.reference import ReferencePeriods
 from swift_spark.counts.summary import Summary
-from swift_spark.errors import ConfigError, DataError, FormatError
+from swift_spark.errors import ConfigError, DataError, FormatError, SwiftError
 from swift_spark.scan.binding import Vector
+from swift_spark.scan.scanning import accumulators_of
+from swift_spark.signals.feature import Features
+from swift_spark.signals.net_shift import NetShift
 from swift_spark.signals.profile import Profile
-from swift_spark.signals.registry import Signals
+from swift_spark.signals.registry import KINDS, Signals
+from swift_spark.storage.format_1.monitor import upgraded
+from swift_spark.storage.series import fit_id
 from swift_spark.types import BucketSet
 
 FORMAT = "swift-spark-monitor"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _Count = Annotated[int, Field(ge=0, lt=2**50)]
 _Level = Annotated[float, Field(gt=-1e150, lt=1e150)]
@@ -46,14 +54,26 @@ class _Column(Strict):
 
 
 class _Usual(Strict):
-    levels: dict[int, list[list[NonNegativeFloat]]]
+    against_reference: list[list[NonNegativeFloat]]
+    against_earlier: dict[PositiveInt, list[list[NonNegativeFloat]]]
     ceilings: list[Annotated[int, Field(ge=0, le=100)]]
+
+
+class _Periods(Strict):
+    starts: list[list[int]]
+    statistics: Base64Bytes
+
+
+class _Former(Strict):
+    id_then: str
+    id_now: str | None
 
 
 class _Slice(Strict):
     key: str | None
     value: str | None
-    counts: list[_Count]
+    statistics: dict[str, list[_Count] | list[_Level]]
+    periods: _Periods | None = None
     n_periods: _Count | None = None
     usual: dict[PositiveInt, _Usual] = Field(default_factory=dict)
 
@@ -72,7 +92,8 @@ class _Fit(Strict):
     importance: list[NonNegativeFloat]
     explained: list[NonNegativeFloat]
     output_sd: NonNegativeFloat
-    prediction_sd: NonNegativeFloat | None
+    prediction_col: str | None
+    signals: list[tuple[str, dict[str, JsonValue] | None]]
     covariation: list[NonNegativeFloat] = Field(min_length=1)
     scale: str
     classes: list[str]
@@ -80,16 +101,27 @@ class _Fit(Strict):
     slice_by: list[str]
     reference: list[_Slice]
     notes: list[str]
+    former: _Former | None
 
 
 def save(path: files.Location, fit: Fit, settings: Settings) -> None:
     """Write a monitor in one atomic step."""
+    with suppress(SwiftError):
+        # A new fit that counts as the old one did must still find a history of format 1.
+        replaced, _ = load(path)
+        if replaced.former and replaced.layout.meaning == fit.layout.meaning:
+            fit = replace(fit, former=fit.former or replaced.former)
+    outputs.MONITOR.write(path, encode(fit, settings))
+
+
+def encode(fit: Fit, settings: Settings) -> bytes:
+    """Return the content of a monitor file."""
     values = {**settings.model_dump(), "missing": _json_number(settings.missing)}
     body = _text({"settings": values, "fit": _describe(fit)})
     head = _text({"format": FORMAT, "format_version": FORMAT_VERSION, "sha256": _hash(body)})
     content = f'{head[:-1]},"monitor":{body}}}\n'.encode()
     limits.MONITOR_BYTES.check(len(content), "The monitor")
-    outputs.MONITOR.write(path, content)
+    return content
 
 
 def load(path: files.Location) -> tuple[Fit, Settings]:
@@ -104,20 +136,16 @@ def load(path: files.Location) -> tuple[Fit, Settings]:
         version, checksum, body = (document[key] for key in ("format_version", "sha256", "monitor"))
         if version > FORMAT_VERSION:
             raise FormatError(f"{path} has format {version}. Upgrade swift-spark to read it.")
-        if version != FORMAT_VERSION or _hash(_text(body)) != checksum:
+        if version < 1 or _hash(_text(body)) != checksum:
             raise ValueError("its checksum does not match")
-        return _rebuild(_Fit.parse(body["fit"])), Settings.parse(body["settings"])
+        fit = body["fit"] if version > 1 else upgraded(body["fit"], _hash(_text(body["fit"])))
+        return _rebuild(_Fit.parse(fit)), Settings.parse(body["settings"])
     except FormatError:
         raise
     except (ConfigError, DataError):
         raise FormatError(f"{damaged} (it holds impossible values). {remedy}") from None
     except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise FormatError(f"{damaged} ({error}). {remedy}") from None
-
-
-def fit_id(fit: Fit) -> str:
-    """Return a name that only fits with the same content share."""
-    return "f" + _hash(_text(_describe(fit)))[:16]
 
 
 def _text(value: Any) -> str:
@@ -148,24 +176,23 @@ def _describe(fit: Fit) -> dict[str, Any]:
             "codes": None if codes is None else list(codes.items()),
         }
 
+    def usual(known: Usual) -> dict[str, Any]:
+        return {
+            "against_reference": known.against_reference.tolist(),
+            "against_earlier": {str(n): x.tolist() for n, x in known.against_earlier.items()},
+            "ceilings": known.ceilings.tolist(),
+        }
+
     def reference(where: Slice) -> dict[str, Any]:
-        found = {
-            **where._asdict(),
-            "counts": np.concatenate([*fit.reference[where].statistics.values()]).tolist(),
-        }
-        if (calibration := fit.thresholds.get(where)) is None:
-            return found
-        usual = {
-            str(length): {
-                "levels": {
-                    str(n): x.tolist()
-                    for n, x in ({0: each.against_reference} | each.against_earlier).items()
-                },
-                "ceilings": each.ceilings.tolist(),
-            }
-            for length, each in calibration.by_length.items()
-        }
-        return found | {"n_periods": calibration.n_periods, "usual": usual}
+        statistics = {name: x.tolist() for name, x in fit.reference[where].statistics.items()}
+        found: dict[str, Any] = {**where._asdict(), "statistics": statistics}
+        if periods := fit.periods.get(where):
+            packed = b64encode(periods.packed).decode()
+            found["periods"] = {"starts": periods.starts, "statistics": packed}
+        if known := fit.thresholds.get(where):
+            found["n_periods"] = known.n_periods
+            found["usual"] = {str(length): usual(x) for length, x in known.by_length.items()}
+        return found
 
     time = fit.time
     return {
@@ -175,8 +202,9 @@ def _describe(fit: Fit) -> dict[str, Any]:
             k: getattr(fit.profile, k).tolist()
             for k in ("used", "importance", "explained", "covariation")
         },
-        **{k: getattr(fit.profile, k) for k in ("output_sd", "scale", "classes")},
-        "prediction_sd": (fit.signals.learned["prediction"] or {}).get("sd"),
+        **{k: getattr(fit.profile, k) for k in ("output_sd", "scale", "classes", "prediction_col")},
+        "signals": list(fit.signals.learned.items()),
+        "former": fit.former and fit.former._asdict(),
         "slice_by": fit.slice_by,
         "notes": fit.notes,
         "time": time
@@ -187,40 +215,59 @@ def _describe(fit: Fit) -> dict[str, Any]:
 
 def _rebuild(stored: _Fit) -> Fit:
     """Compiled code trusts these arrays, so every shape is checked on the way."""
+    time = None
+    if stored.time:
+        calendar = Calendar(stored.time.granularity, stored.time.time_zone)
+        time = TimeColumn(stored.time.column, calendar, stored.time.time_format).checked()
+    learned = dict(stored.signals)
+    _require(learned.get(Features.kind) == learned.get(NetShift.kind) == {})
+    if unknown := sorted(learned.keys() - {kind.kind for kind in KINDS}):
+        raise FormatError(f"The monitor watches {unknown}. Upgrade swift-spark to read it.")
+    signals = Signals(_profile(stored, time), learned)
+    _require(all(signal.spread >= 0 for signal in signals))
+
+    slices = {Slice(each.key, each.value): each for each in stored.reference}
+    _require(WHOLE in slices)
+    codes = {c.name: dict(c.codes) for c in stored.columns if c.codes is not None}
+    fit = Fit(
+        signals,
+        Vector(stored.features_col, codes),
+        time,
+        tuple(stored.slice_by),
+        reference={where: _summary(each, signals) for where, each in slices.items()},
+        thresholds={
+            where: Thresholds(
+                each.n_periods, {n: _usual(x, signals) for n, x in each.usual.items()}
+            )
+            for where, each in slices.items()
+            if each.n_periods is not None
+        },
+        notes=tuple(stored.notes),
+        periods={
+            where: ReferencePeriods(each.periods.starts, each.periods.statistics)
+            for where, each in slices.items()
+            if each.periods
+        },
+    )
+    if former := stored.former:
+        return replace(fit, former=Former(former.id_then, former.id_now or fit_id(fit)))
+    return fit
+
+
+def _profile(stored: _Fit, time: TimeColumn | None) -> Profile:
     n_features, outputs, n_columns = len(stored.used), len(stored.covariation), len(stored.columns)
-    _require(n_columns == n_features + (stored.prediction_sd is not None))
-    _require(len(stored.importance) == len(stored.explained) == n_features)
+    _require(
+        [c.name for c in stored.columns[n_features:]] == [*filter(None, [stored.prediction_col])]
+    )
+    _require(len(stored.importance) == len(stored.explained) == n_features <= n_columns)
     _require(len(stored.classes) == (outputs if outputs > 1 else 0))
     _require(len({column.name for column in stored.columns}) == n_columns)
     layout = Layout(
         [_buckets(c, outputs if j < n_features else 1) for j, c in enumerate(stored.columns)],
         np.array([column.range for column in stored.columns]),
+        time.calendar if time else None,
     )
-
-    reference, calibrations = {}, {}
-    for each in stored.reference:
-        where, counts = Slice(each.key, each.value), np.array(each.counts, dtype=np.int64)
-        _require(len(counts) == layout.n_buckets + n_columns)
-        totals = np.add.reduceat(counts, layout.starts)[:-1]
-        _require(totals.min() == totals.max() > 0)
-        reference[where] = Summary(
-            layout,
-            {
-                BUCKETS: narrow(counts[: layout.n_buckets]),
-                OUTSIDE: narrow(counts[layout.n_buckets :]),
-            },
-        )
-        if each.n_periods is not None:
-            usual = {length: _usual(found, layout) for length, found in each.usual.items()}
-            calibrations[where] = Thresholds(each.n_periods, usual)
-    _require(WHOLE in reference)
-
-    time = None
-    if stored.time:
-        calendar = Calendar(stored.time.granularity, stored.time.time_zone)
-        time = TimeColumn(stored.time.column, calendar, stored.time.time_format).checked()
-    codes = {c.name: dict(c.codes) for c in stored.columns if c.codes is not None}
-    profile = Profile(
+    return Profile(
         layout=layout,
         used=np.array(stored.used),
         importance=np.array(stored.importance),
@@ -229,12 +276,18 @@ def _rebuild(stored: _Fit) -> Fit:
         covariation=np.array(stored.covariation),
         scale=stored.scale,
         classes=tuple(stored.classes),
-        prediction_col=None if stored.prediction_sd is None else layout.names[-1],
+        prediction_col=stored.prediction_col,
     )
-    prediction = None if stored.prediction_sd is None else {"sd": stored.prediction_sd}
-    signals = Signals(profile, {"feature": {}, "prediction": prediction, "model": {}})
-    vector, slice_by = Vector(stored.features_col, codes), tuple(stored.slice_by)
-    return Fit(signals, vector, time, slice_by, reference, calibrations, tuple(stored.notes))
+
+
+def _summary(stored: _Slice, signals: Signals) -> Summary:
+    layout, statistics = signals.profile.layout, {}
+    for each in (*accumulators_of(layout), *signals.accumulators):
+        statistics[each.name] = narrow(np.array(stored.statistics[each.name], each.dtype))
+        _require(statistics[each.name].shape == (each.size,))
+    summary = Summary(layout, statistics).checked()
+    _require(summary.n_rows > 0)
+    return summary
 
 
 def _buckets(column: _Column, outputs: int) -> BucketSet:
@@ -250,12 +303,13 @@ def _buckets(column: _Column, outputs: int) -> BucketSet:
     return buckets.with_levels(levels)
 
 
-def _usual(stored: _Usual, layout: Layout) -> Usual:
-    levels = {history: np.array(each) for history, each in stored.levels.items()}
-    _require({0, 1} <= set(levels) and min(levels) >= 0)
-    _require(all(each.shape == (2, len(layout.columns) + 1) for each in levels.values()))
-    _require(len(stored.ceilings) == layout.n_buckets)
-    return Usual(levels.pop(0), levels, np.array(stored.ceilings, dtype=np.uint8))
+def _usual(stored: _Usual, signals: Signals) -> Usual:
+    earlier = {n: np.array(each) for n, each in sorted(stored.against_earlier.items())}
+    usual = Usual(np.array(stored.against_reference), earlier, np.array(stored.ceilings, np.uint8))
+    shapes = {scores.shape for scores in (usual.against_reference, *earlier.values())}
+    _require(1 in earlier and shapes == {(2, len(signals.keys))})
+    _require(len(stored.ceilings) == signals.profile.layout.n_buckets)
+    return usual
 
 
 def _require(holds: bool | np.bool_) -> None:

@@ -113,8 +113,7 @@ def test_copies_of_pooled_rows_get_the_verdict_of_the_rows_themselves(pool_monit
     pools, copies, rows = windows
     counts = [study.Pool(pool_monitor, x).summarize(n) for x, n in zip(pools, copies, strict=True)]
     plain, short = pool_monitor.test(*rows), pool_monitor.test(*counts)
-    assert np.array_equal(short.comparison.score, plain.comparison.score)
-    assert np.array_equal(short.comparison.p_value, plain.comparison.p_value)
+    assert all(short.table[name] == plain.table[name] for name in ("swift_score", "p_value"))
     assert study.swift_alarms(pool_monitor, *counts)[study.SWIFT, True] == plain.has_drift
 
 

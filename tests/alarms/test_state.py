@@ -156,3 +156,91 @@ def test_any_plain_pandas_type_can_slice():
     rows = rows.assign(band=pd.cut(rows.n, [-1, 2, 9]), month=rows.ts.dt.to_period("M"))
     found = track(rows, slice_by=["band", "month"]).to_pandas().slice_value.dropna()
     assert set(found) == {"(-1, 2]", "(2, 9]", "2024-04"}
+
+
+def test_every_reader_gives_the_one_stored_answer():
+    rows = weeks(0, 1, 1)
+    report = track(rows, baseline="previous")
+    result, against_reference = report.result(), support.monitor(timed=True).test(rows[-3000:])
+    assert report.verdict.startswith("Drift")
+    assert (result.status, result.has_drift, result.drifted_features) == (
+        "ongoing drift",
+        True,
+        ["x"],
+    )
+    assert not result["x"].is_drifted
+    assert report.explain("x") == against_reference.explain("x")
+    assert report.alarms().explanation[0] == against_reference["x"].explanation
+    assert report.alarms().since[0] == pd.Timestamp("2024-04-08", tz="UTC")
+    assert result.verdict.startswith("Drift")
+    assert against_reference["x"].explanation.partition(",")[0] in report.to_html()
+    assert track(weeks(0, 1, 0), baseline="previous").result().status == "recovered"
+
+
+def test_a_cell_with_too_few_rows_has_no_verdict_as_a_result_either():
+    result = track(weeks(0, (5, 9))).result()
+    assert (result.status, result["x"].swift_score) == ("too few rows", None)
+    assert repr(result).startswith("Too few rows: 9")
+    assert "Too few rows" in result.to_html()
+    assert result.plot_swift_scores()[0].axes
+
+
+def test_a_reference_of_five_rows_rules_out_nothing():
+    monitor = SWIFTMonitor(support.model()).fit(support.table(5))
+    report = track(weeks(0), monitor, time_col="ts")
+    assert column(report) == [monitor.test(weeks(0)).status] == ["too few rows"]
+    assert report.verdict.startswith("Too few rows in the week of 2024-04-01: 5 ")
+    assert report.alarms().status.tolist() == ["too few rows"]
+
+
+@pytest.mark.parametrize("key", ["Shop", " SHOP"])
+def test_a_slice_column_finds_its_reference_however_it_is_spelled(key):
+    reference, rows = (
+        x.assign(x=x.x + 2 * (x.shop == "b")) for x in (support.table(16_800), weeks(0))
+    )
+    monitor = SWIFTMonitor(support.model()).fit(reference, "ts", slice_by=["shop"])
+    found, expected = (track(rows, monitor, slice_by=[each]).table for each in (key, "shop"))
+    assert found.drop_columns("slice_key").equals(expected.drop_columns("slice_key"))
+
+
+@pytest.mark.parametrize(
+    "timing",
+    [{}, {"time_col": "ts", "granularity": "hour"}, {"time_col": "ts", "time_zone": "Asia/Tokyo"}],
+)
+def test_a_summary_in_other_periods_is_refused(timing):
+    other = SWIFTMonitor(support.model(), n_permutations=1).fit(support.table(16_800), **timing)
+    with pytest.raises(SwiftError, match="another fit"):
+        support.monitor(timed=True).test(other.summarize(weeks(0)))
+
+
+def test_iso_times_are_read_whatever_spelling_the_fit_had():
+    def spelled(rows):
+        return rows.assign(ts=rows.ts.dt.strftime("%d/%m/%Y"), iso=rows.ts.astype(str))
+
+    monitor = SWIFTMonitor(support.model()).fit(
+        spelled(support.table(16_800)), "ts", time_format="%d/%m/%Y"
+    )
+    rows = weeks(0, 1)
+    assert track(spelled(rows), monitor, time_col="iso").table.equals(track(rows).table)
+    with pytest.raises(SwiftError, match="does not match time_format"):
+        track(spelled(rows), monitor, time_col="iso", time_format="%Y-%d-%m %H:%M:%S")
+
+
+@pytest.mark.parametrize(
+    ("stray", "n_strays"),
+    [("1970-01-01", 1), ("2099-12-31", 1), ("2021-06-06", 3), ("1970-01-01", 900)],
+)
+def test_mistaken_times_are_named_and_set_aside(stray, n_strays):
+    rows, monitor = weeks((0, 1500)), support.monitor(timed=True)
+    mixed = pd.concat([rows, rows[:n_strays].assign(ts=pd.Timestamp(stray))])
+    with pytest.warns(UserWarning, match=f"Set aside {n_strays} rows? dated {stray}"):
+        report = monitor.track(mixed)
+    assert report.table.equals(monitor.track(rows).table)
+    assert stray in repr(report)
+
+
+def test_a_real_pause_and_a_given_start_are_respected():
+    rows = weeks((0, 1500))
+    earlier = rows.assign(ts=rows.ts - pd.Timedelta(weeks=104))
+    assert len(column(track(pd.concat([earlier, rows])))) == 105
+    assert column(track(pd.concat([earlier[:1], rows]), start="2022-04-04"), "n_rows")[0] == 1

@@ -1,5 +1,8 @@
 """A small lake with a fitted monitor, for tests of the jobs."""
 
+import shutil
+from pathlib import Path
+
 import pandas as pd
 from chispa import assert_df_equality
 
@@ -9,6 +12,24 @@ from swift_spark.app.jobs import Job
 from tests import support
 
 LIVE = pd.Timestamp("2024-04-01")
+DAILY = {"tracking": {"window": "day"}}
+ALERT = Path(__file__).parents[2] / "jobs" / "databricks" / "alert.sql"
+
+
+def day(number, n=300, shift=0.0, seed=0):
+    """The rows of one day, so many days after `LIVE`."""
+    start = LIVE + pd.Timedelta(days=number)
+    return support.table(n, 1000 * seed + number + 1, start=start, days=1, shift=shift)
+
+
+def of_x(report, column="status"):
+    """One column of the whole table's rows on the feature x."""
+    rows = report.to_pandas()
+    return rows[rows.slice_key.isna() & (rows.feature_name == "x")][column].tolist()
+
+
+def text_of(findings):
+    return " ".join(repr(findings).split())
 
 
 def exit_code(*arguments):
@@ -34,6 +55,24 @@ class Lake:
         rows = support.table(n, self.parts, start=start, days=days, shift=shift)
         support.write_parquet(rows, self.folder / "input" / f"{self.parts}.parquet")
         return rows
+
+    def hold(self, *frames):
+        """Make these rows all that the input has."""
+        shutil.rmtree(self.folder / "input")
+        (self.folder / "input").mkdir()
+        support.write_parquet(pd.concat(frames), self.folder / "input" / "all.parquet")
+
+    def exit_code(self, day, *arguments, **changes):
+        as_of = LIVE + pd.Timedelta(days=day)
+        command = ["run", "--config", self.config(**changes), "--fail-on-drift", "--as-of", as_of]
+        return exit_code(*command, *arguments)
+
+    def alert(self, spark):
+        """The rows of the Databricks alert, on these results."""
+        [*self.tables(spark)][1].createOrReplaceTempView("alerted")
+        return spark.sql(
+            ALERT.read_text().replace("main.default.drift_results", "alerted")
+        ).collect()
 
     def config(self, tracking=(), **changes):
         values = {
@@ -63,7 +102,7 @@ class Lake:
     def files(self):
         """Every stored file with the time of its last change."""
         stored = (p for name in ("counts", "results") for p in (self.folder / name).rglob("*"))
-        return {path: path.stat().st_mtime_ns for path in stored}
+        return {path: path.stat().st_mtime_ns for path in stored if path.is_file()}
 
 
 def assert_same_tables(spark, first, second):

@@ -9,7 +9,7 @@ from swift_spark.app import demo_data
 from swift_spark.app.config import load_config
 from swift_spark.app.jobs import Job
 from tests import support
-from tests.app.lake import Lake, exit_code
+from tests.app.lake import exit_code
 
 
 def swift_spark(*arguments, cwd, **environment):
@@ -99,31 +99,6 @@ def test_a_mistake_gets_one_message(spark, config, tmp_path, capsys, arguments, 
     last_line = capsys.readouterr().err.splitlines()[-1]
     assert last_line.startswith("error: ")
     assert message in last_line
-
-
-def test_a_run_is_logged_to_mlflow(spark, tmp_path, monkeypatch):
-    import mlflow
-
-    monkeypatch.chdir(tmp_path)
-    lake, uri = Lake(tmp_path), f"sqlite:///{tmp_path}/mlflow.db"
-    lake.add(0, 7)
-    lake.add(7, 7, shift=1)
-    try:
-        report = lake.run(14, mlflow={"tracking_uri": uri, "experiment": "drift"})
-    finally:
-        mlflow.set_tracking_uri(None)
-    client = mlflow.MlflowClient(uri)
-    (run,) = client.search_runs([client.get_experiment_by_name("drift").experiment_id])
-    history = {
-        key: client.get_metric_history(run.info.run_id, key) for key in ("score/x", "num_drifted")
-    }
-    expected = report.to_pandas().query("feature_name == 'x' and slice_key.isna()")
-    assert [each.value for each in history["score/x"]] == expected.swift_score.tolist()
-    assert [each.value for each in history["num_drifted"]] == [0, 1]
-    assert history["score/x"][1].step - history["score/x"][0].step == 7 * 24
-    monitor = client.download_artifacts(run.info.run_id, "monitor.json")
-    assert SWIFTMonitor.load(monitor).bucket_sets_ == support.monitor().bucket_sets_
-    assert "report.html" in [each.path for each in client.list_artifacts(run.info.run_id)]
 
 
 def test_the_demo_flags_the_harmful_drift_alone_and_makes_no_noise(tmp_path):

@@ -55,3 +55,12 @@ def test_the_alert_sees_a_slice_stop_and_a_run_without_tracking(spark, tmp_path)
         for row in spark.sql(alert).collect()
     }
     assert fired == {(False, "b", "no data"), (True, None, "new drift")}
+
+
+def test_the_alert_has_a_row_on_a_healthy_day_too(spark, lake):
+    lake.add(0, 7)
+    lake.run(7)
+    assert [(row.n_alarms, row.status) for row in lake.alert(spark)] == [(0, None)]
+    lake.add(7, 7, shift=1)
+    n_alarms = len(lake.run(14).alarms())
+    assert [row.n_alarms for row in lake.alert(spark)] == [n_alarms] * n_alarms != []

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from swift_spark import SwiftError, SWIFTMonitor
+from swift_spark.alarms.backtest import backtest
+from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.errors import FormatError, StorageError
 from tests import support
 
@@ -26,6 +28,21 @@ def test_a_loaded_monitor_gives_the_same_report(saved, tmp_path):
     assert loaded.bucket_sets_ == original.bucket_sets_
     loaded.save(f"file://{tmp_path}/again.json")
     assert (tmp_path / "again.json").read_bytes() == saved.read_bytes()
+
+
+def test_the_counts_by_period_give_the_thresholds_again_with_no_scan(saved):
+    fit = SWIFTMonitor.load(saved).fit_
+    periods = fit.periods[Slice("shop", "a")].summaries(fit.layout)
+    rows = support.table(16_800).query("shop == 'a'")
+    assert [each.n_rows for each in periods] == rows.groupby(rows.ts.dt.date).size().tolist()
+    again, stored = backtest(fit.signals, periods, "day"), fit.thresholds[Slice("shop", "a")]
+    assert (again.by_length[7].against_reference == stored.by_length[7].against_reference).all()
+
+
+def test_no_period_of_a_few_rows_is_stored_by_itself():
+    fit = SWIFTMonitor(support.model()).fit(support.table(1000), "ts").fit_
+    sizes = [each.n_rows for each in fit.periods[WHOLE].summaries(fit.layout)]
+    assert (min(sizes) >= 30, sum(sizes), len(sizes) > 20) == (True, 1000, True)
 
 
 def test_infinite_values_leave_the_file_valid_json(tmp_path):
@@ -56,7 +73,7 @@ def test_a_failed_save_leaves_the_old_file_whole(saved, monkeypatch):
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: '{"a": 1}', "not a monitor file"),
         (lambda text: text.replace('"alpha":0.01', '"alpha":0.02'), "checksum"),
-        (lambda text: text.replace('"format_version":1', '"format_version":2'), "Upgrade"),
+        (lambda text: text.replace('"format_version":2', '"format_version":3'), "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(saved, damage, message):

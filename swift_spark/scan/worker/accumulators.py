@@ -26,6 +26,7 @@ class Rows(NamedTuple):
         The lowest and highest number. They are NaN for a column of labels or of nulls.
     """
 
+    n_rows: int
     values: Sequence[Floats | pa.Array]
     buckets: Sequence[Ints]
     bounds: Floats
@@ -58,6 +59,15 @@ class Accumulator(ABC):
                 added.sum() if cell_of is None else np.bincount(cell_of, added, n_cells)
             )
         return totals
+
+
+class RowCounts(Accumulator):
+    """The number of rows."""
+
+    name, size = "rows", 1
+
+    def mark(self, rows: Rows) -> Marks:
+        return {0: np.ones(rows.n_rows, bool)}
 
 
 class BucketCounts(Accumulator):

@@ -110,7 +110,7 @@ class Counter:
             columns.append(values)
             buckets.append(bucket_indices(each, values))
         self._extremes = np.fmin(self._extremes, bounds * [1, -1])
-        rows = Rows(columns, buckets, bounds)
+        rows = Rows(batch.n_rows, columns, buckets, bounds)
         return self._group(batch)._replace(marks=[x.mark(rows) for x in self.plan.accumulators])
 
     def _cells(self, rows: _Marked) -> list[tuple[Ints, pa.RecordBatch]]:

@@ -105,25 +105,34 @@ class Clock:
 
     def _parse(self, text: pa.Array) -> tuple[Ints, Bools]:
         """Return seconds, and whether they are a local reading rather than an instant."""
-        if time_format := self.column.time_format:
-            has_offset = "%z" in time_format.lower()
-            try:
-                parsed = pd.to_datetime(
-                    text.to_pandas(), format=time_format, errors="coerce", utc=has_offset
-                )
-            except ValueError as error:
-                raise DataError(f"time_format {time_format!r} cannot be used: {error}.") from None
-            times = pa.array(parsed, from_pandas=True)
-            self._refuse(text, times.is_null(), f"does not match time_format {time_format!r}")
-            return _seconds(times), np.array(not has_offset)
+        if not (time_format := self.column.time_format):
+            return self._parse_iso(text, "is not an ISO time such as 2024-03-31 14:00")
+        has_offset = "%z" in time_format.lower()
+        try:
+            parsed = pd.to_datetime(
+                text.to_pandas(), format=time_format, errors="coerce", utc=has_offset
+            )
+        except ValueError as error:
+            raise DataError(f"time_format {time_format!r} cannot be used: {error}.") from None
+        times, problem = (
+            pa.array(parsed, from_pandas=True),
+            f"does not match time_format {time_format!r}",
+        )
+        if time_format.startswith("%Y-%d"):  # Only beside this spelling is an ISO time ambiguous.
+            self._refuse(text, times.is_null(), problem)
+        seconds, is_local = self._parse_iso(pc.if_else(times.is_null(), text, None), problem)
+        is_iso = seconds != NO_TIME
+        return np.where(is_iso, seconds, _seconds(times)), np.where(
+            is_iso, is_local, not has_offset
+        )
 
+    def _parse_iso(self, text: pa.Array, problem: str) -> tuple[Ints, Bools]:
         parts = pc.extract_regex(text, _ISO)
         day, minute, offset = parts.flatten()
         minute = pc.if_else(pc.equal(minute, ""), "00:00", minute)
         is_local = pc.equal(offset, "")
         offset = pc.if_else(pc.match_substring_regex(offset, "^[+-]"), offset, "Z")
         spelled = pc.binary_join_element_wise(day, "T", minute, offset, "")
-        problem = "is not an ISO time such as 2024-03-31 14:00"
         self._refuse(text, parts.is_null(), problem)
         try:
             times = spelled.cast(pa.timestamp("s", "UTC"))

@@ -1,0 +1,125 @@
+"""A tracked history as reports read it: the verdicts, and the counts behind them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Protocol
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from swift_spark.alarms.baselines import Baseline
+from swift_spark.alarms.policy import Policy
+from swift_spark.alarms.state import Memory, Status
+from swift_spark.alarms.table import of_slice, starts
+from swift_spark.alarms.tracking import LeftOut
+from swift_spark.base.periods import Calendar
+from swift_spark.counts.cells import WHOLE, Cell, Slice
+from swift_spark.counts.summary import Summary
+
+RECENT_WINDOWS = 8
+
+
+class Archive(Protocol):
+    """Where a stored history is read when someone asks for more than its latest windows."""
+
+    def rows(self, first: int, until: int, slices: Collection[Slice] | None) -> pa.Table:
+        """Return the rows of some windows, in order: of at least these slices, or of all."""
+
+    def cells(self, windows: Collection[int]) -> Mapping[Cell, Summary]:
+        """Return the counts of at least these windows."""
+
+
+class Held(Archive):
+    """The archive of a history that is all in memory."""
+
+    def __init__(self, table: pa.Table, cells: Mapping[Cell, Summary]) -> None:
+        self._table, self._cells = table, cells
+
+    def rows(self, first: int, until: int, slices: Collection[Slice] | None) -> pa.Table:
+        return between(self._table, first, until)
+
+    def cells(self, windows: Collection[int]) -> Mapping[Cell, Summary]:
+        return self._cells
+
+
+class Record:
+    """The verdicts from the window `first` on.
+
+    Attributes
+    ----------
+    recent
+        In order, the rows of at least the last `RECENT_WINDOWS` and of all that calls for action.
+    latest
+        The latest closed window.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        calendar: Calendar,
+        slice_by: tuple[str, ...],
+        first: int,
+        recent: pa.Table,
+        archive: Archive,
+        left_out: LeftOut,
+        notes: Sequence[str] = (),
+    ) -> None:
+        self.policy, self.calendar, self.slice_by, self.first = policy, calendar, slice_by, first
+        self.recent, self._archive, self.null_times = recent, archive, left_out.null_times
+        self.notes = [*notes, *left_out.notes(calendar)]
+        whole = of_slice(recent, WHOLE)
+        self._held_from, self.last = int(starts(whole).min()), int(starts(whole).max())
+        self.latest: int | None = max(
+            starts(whole.filter(~pc.field("is_open"))).tolist(), default=None
+        )
+
+    def rows(self, slices: Collection[Slice] | None = None, first: int | None = None) -> pa.Table:
+        """Return the rows of the whole table and at least these slices, or of all."""
+        first = self.first if first is None else first
+        held = between(self.recent, first, self.last + 1)
+        if first >= self._held_from:
+            return held
+        return pa.concat_tables([self._archive.rows(first, self._held_from, slices), held])
+
+    def alarms(self) -> pa.Table:
+        """Return the rows that call for action: of the latest closed window, or raised late."""
+        rows = self.recent.filter(pc.field("needs_action"))
+        return rows.filter(
+            pc.or_(pa.array(starts(rows) == self.latest, pa.bool_()), rows["raised_late"])
+        )
+
+    def cell(self, where: Slice, window: int | None = None) -> pa.Table:
+        """Return a cell's rows, if it has counts. By default, the last closed cell that has."""
+        if window is not None:
+            rows = self.recent
+            if self.first <= window < self._held_from:
+                rows = self._archive.rows(window, window + 1, [where])
+            return _counted(between(rows, window, window + 1), where)
+        rows = _counted(self.recent, where)
+        if pc.all(rows["is_open"], min_count=0).as_py():
+            rows = _counted(self.rows([where]), where)
+        closed = rows.filter(~pc.field("is_open"))
+        last = int(starts(closed if len(closed) else rows).max(initial=self.first))
+        return between(rows, last, last + 1)
+
+    def compared(self, cell: pa.Table, status: str) -> tuple[Baseline, Summary]:
+        """Return what a cell's rows of some status rest on: a baseline, and the cell's counts."""
+        window, memory = int(starts(cell)[0]), cell["memory"].drop_null()[0].as_py()
+        where = Slice(cell["slice_key"][0].as_py(), cell["slice_value"][0].as_py())
+        earlier = Memory.from_json(memory).earlier(self.policy, window)
+        if status == Status.ONGOING_DRIFT:  # Only the reference keeps an alarm open.
+            earlier = []
+        found = self._archive.cells([window, *earlier])
+        baseline = self.policy.baseline(where, [found[Cell(each, where)] for each in earlier])
+        return baseline, found[Cell(window, where)]
+
+
+def between(table: pa.Table, first: int, until: int) -> pa.Table:
+    """Return, of rows that are in order, those of the windows that start in ``[first, until)``."""
+    low, high = starts(table).searchsorted([first, until]).tolist()
+    return table[low:high]
+
+
+def _counted(table: pa.Table, where: Slice) -> pa.Table:
+    return of_slice(table, where).filter(pc.field("n_rows") > 0)

@@ -1,0 +1,1 @@
+"""The migration from format 1, and the only code that knows that format."""

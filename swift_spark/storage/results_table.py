@@ -1,0 +1,184 @@
+"""A series' stored results. It judges only the windows that are missing or outdated there."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from datetime import timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from swift_spark.alarms.evaluation import evaluate
+from swift_spark.alarms.policy import Policy
+from swift_spark.alarms.record import RECENT_WINDOWS, Archive, between
+from swift_spark.alarms.state import ALARMS, State, Status
+from swift_spark.alarms.table import SCHEMA, in_order, of_slice, starts, states_after
+from swift_spark.base.periods import Calendar
+from swift_spark.counts.cells import WHOLE, Cell, Slice
+from swift_spark.counts.history import History
+from swift_spark.counts.summary import Summary
+from swift_spark.storage.counts_table import CountsTable
+from swift_spark.storage.progress import Progress, View, earliest
+from swift_spark.storage.series import RESULTS, Series, evaluation_id
+from swift_spark.storage.tables.folders import by_date
+from swift_spark.storage.tables.rows import SeriesRows
+
+_SIGNAL = ["slice_key", "slice_value", "kind", "feature_name"]
+
+
+class ResultsTable(Archive):
+    """The verdicts that one policy gives on one series of counts, in windows of one length."""
+
+    def __init__(
+        self,
+        rows: SeriesRows,
+        series: Series,
+        counts: CountsTable,
+        policy: Policy,
+        calendar: Calendar,
+        slice_by: tuple[str, ...],
+    ) -> None:
+        self._rows, self._series, self._counts = rows, series, counts
+        self._policy, self._calendar, self._slice_by = policy, calendar, slice_by
+        self._evaluation_id, self._signals = evaluation_id(policy), policy.fit.signals
+        self._cells: dict[Cell, Summary] = {}
+        self._summed: set[int] = set()
+        self._at_hand: tuple[int, pa.Table] | None = None
+
+    def update(self, progress: Progress, first: int, view: View | None) -> tuple[View, pa.Table]:
+        """Bring the results from the window `first` on up to date.
+
+        Returns the view as it then stands, and the recent rows. Its `unlogged_from` takes in every
+        window that has changed.
+        """
+        calendar, end = self._calendar, progress.read[-1][1]
+        if view is None or first < view.first:
+            view = (view or View(first=first)).outdated(first, is_revision=True)
+        since = end
+        if view.outdated_from is not None:
+            since = max(calendar.start(earliest(view.outdated_from, view.late_from) or 0), first)
+        lead = earliest(progress.before(calendar, end, RECENT_WINDOWS + 1), view.late_from)
+        lead = max(min(lead or 0, progress.before(calendar, since, 1)), first)
+        stored = self._stored(lead, end)
+        if not self._is_current(between(stored, lead, since), progress, lead, since):
+            view, since = view.but(is_revision=True), first
+            lead, stored = first, self._stored(first, end)
+
+        table, unlogged_from = between(stored, lead, since).select(SCHEMA.names), view.unlogged_from
+        if since < end:
+            judged = self._judge(progress, since, self._states(table, first))
+            judged = _with_late_alarms(judged, stored, is_news=not view.is_revision)
+            unlogged_from = earliest(unlogged_from, self._store(judged, stored, lead, since))
+            table = pa.concat_tables([table, judged])
+        late = starts(table.filter(pc.field("raised_late"))).tolist()
+        return View(first=first, late_from=earliest(*late), unlogged_from=unlogged_from), table
+
+    def rows(self, first: int, until: int, slices: Collection[Slice] | None) -> pa.Table:
+        values = None if slices is None else [x.value for x in slices if x.value is not None]
+        stored = self._read(first, until, values).select(SCHEMA.names)
+        return between(stored, first, until)
+
+    def cells(self, windows: Collection[int]) -> Mapping[Cell, Summary]:
+        self._cells |= self._counts.cells(self._calendar, {*windows} - self._summed)
+        self._summed |= {*windows}
+        return self._cells
+
+    def _stored(self, first: int, until: int) -> pa.Table:
+        """Return the stored rows of the last dates, which only this object changes during a run."""
+        if self._at_hand is None or first < self._at_hand[0]:
+            self._at_hand = first, self._read(first, until)
+        return self._at_hand[1]
+
+    def _read(self, first: int, until: int, values: Collection[str] | None = None) -> pa.Table:
+        start, last = self._calendar.day(first), self._calendar.day(until - 1)
+        days = (start + timedelta(days=n) for n in range((last - start).days + 1))
+        is_long = self._calendar.granularity in ("week", "month")
+        dates = (
+            [*map(self._calendar.day, self._calendar.windows(first, until))] if is_long else [*days]
+        )
+        return in_order(self._signals, self._rows.read(dates, values))
+
+    def _is_current(self, stored: pa.Table, progress: Progress, lead: int, since: int) -> bool:
+        """Whether the rows of some windows are all there, and from today's rule and settings."""
+        windows = [each for each in progress.windows(self._calendar, lead) if each < since]
+        whole, n_names = of_slice(stored, WHOLE), len(self._signals.keys)
+        are_open = [progress.is_open(self._calendar, window) for window in windows]
+        return (
+            np.array_equal(starts(whole), np.repeat(windows, n_names))
+            and np.array_equal(whole["is_open"], np.repeat(are_open, n_names))
+            and {*stored["evaluation_id"].unique().to_pylist()} <= {self._evaluation_id}
+        )
+
+    def _states(self, earlier: pa.Table, first: int) -> dict[Slice, State]:
+        """Return what the last of some windows leaves, less slices that ended before `first`."""
+        last = int(starts(earlier).max(initial=first))
+        states = states_after(self._signals, between(earlier, last, last + 1))
+        return {
+            where: state
+            for where, state in states.items()
+            if where in self._policy.fit.reference or (state.memory.last_rows or first) >= first
+        }
+
+    def _judge(self, progress: Progress, since: int, states: dict[Slice, State]) -> pa.Table:
+        calendar, policy = self._calendar, self._policy
+        windows = progress.windows(calendar, since)
+        self._cells, self._summed = {}, set()
+        with_rows = {cell.slice for cell in self.cells(windows)}
+        memories = (state.memory for where, state in states.items() if where in with_rows)
+        cells = self.cells({w for memory in memories for w in memory.earlier(policy, since)})
+        still_open = frozenset(window for window in windows if progress.is_open(calendar, window))
+        period = policy.fit.period_for(calendar)
+        return evaluate(
+            policy, History(calendar, period, self._slice_by, windows, still_open, cells), states
+        )
+
+    def _store(self, judged: pa.Table, stored: pa.Table, lead: int, since: int) -> int | None:
+        """Write the dates whose rows differ. Return the first window among them that was judged."""
+        windows, window_of = np.unique(starts(judged), return_inverse=True)
+        dates = pa.array(map(self._calendar.day, windows.tolist()), pa.date32()).take(window_of)
+        fresh = judged.append_column("window_date", dates)
+        fresh = self._series.stamp(RESULTS, fresh, evaluation_id=self._evaluation_id)
+        after = pa.concat_tables([stored.filter(starts(stored) < since), fresh])
+        before = by_date(stored)
+        changed = [
+            x for day, x in by_date(after).items() if day not in before or not x.equals(before[day])
+        ]
+        if changed and not len(stored):
+            self._rows.table.check()
+        if changed:
+            self._rows.replace(pa.concat_tables(changed), self._counts.guard)
+        self._at_hand = lead, after.filter(pc.field("window_date") >= self._calendar.day(lead))
+        return max(int(starts(changed[0])[0]), since) if changed else None
+
+
+def _with_late_alarms(judged: pa.Table, stored: pa.Table, *, is_news: bool) -> pa.Table:
+    """Mark the alarms that no run could report in time, since a later window had already closed.
+
+    The mark stays until the next window closes. An alarm that the latest window shows needs none.
+    """
+    closed = judged.filter(~pc.field("is_open"))
+    latest = int(starts(closed).max(initial=0))
+    known = stored.filter(~pc.field("is_open"))
+    in_latest = _keys(between(closed, latest, latest + 1).filter(pc.field("needs_action")), _SIGNAL)
+
+    keys = ["window_start", *_SIGNAL]
+    is_new = pc.equal(judged["status"], Status.NEW_DRIFT.value).to_numpy() & (
+        starts(judged) < latest
+    )
+    seen = set(_keys(known.filter(pc.field("status").isin(ALARMS)), keys)) if is_news else set()
+    marked = set(_keys(known.filter(pc.field("raised_late")), keys))
+    if starts(known).max(initial=0) != latest:
+        marked = set()
+    is_late, shown = np.zeros(len(judged), bool), set(in_latest)
+    is_late[is_new] = [
+        key[1:] not in shown and (key in marked or (is_news and key not in seen))
+        for key in _keys(judged.filter(is_new), keys)
+    ]
+    return judged.set_column(
+        SCHEMA.get_field_index("raised_late"), "raised_late", pa.array(is_late)
+    )
+
+
+def _keys(rows: pa.Table, names: list[str]) -> list[tuple[object, ...]]:
+    return list(zip(*rows.select(names).to_pydict().values(), strict=True))

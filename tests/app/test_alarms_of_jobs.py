@@ -1,0 +1,67 @@
+"""What fails a scheduled job."""
+
+import pandas as pd
+import pytest
+
+from swift_spark.errors import DataError
+from tests.app.lake import DAILY, day, of_x, text_of
+
+LATE = day(1, n=600, shift=2, seed=1)
+
+
+@pytest.fixture
+def two_clean_days(lake):
+    lake.hold(day(0), day(1))
+    assert lake.exit_code(2, **DAILY) == 0
+    lake.hold(*map(day, range(5)), LATE)
+
+
+@pytest.mark.usefixtures("two_clean_days")
+def test_an_alarm_that_late_rows_raise_fails_the_job_until_the_next_window(spark, lake, capsys):
+    assert lake.exit_code(3, **DAILY) == 3
+    assert "Drift on 2024-04-02, found only now: x" in capsys.readouterr().out
+    assert lake.exit_code(3.5, **DAILY) == 3  # So that a retry cannot lose it.
+    report = lake.run(3.5, scan=False, **DAILY)
+    assert of_x(report)[:3] == ["ok", "new drift", "recovered"]
+    assert set(report.alarms().window_start.dt.day) == {2}
+    assert len(lake.alert(spark)) == len(report.alarms())
+    assert "On 2024-04-02, x" in report.to_html()
+
+    assert lake.exit_code(4, **DAILY) == 0
+    assert [row.n_alarms for row in lake.alert(spark)] == [0]
+
+
+def test_an_alarm_between_two_runs_fails_the_job_but_one_before_the_first_does_not(lake):
+    lake.hold(*(day(n, shift=2 * (n in (1, 4))) for n in range(7)))
+    assert lake.exit_code(3, **DAILY) == 0
+    assert lake.exit_code(7, **DAILY) == 3
+
+
+@pytest.mark.usefixtures("two_clean_days")
+def test_a_backfill_only_revises(lake):
+    assert lake.exit_code(3, "--start", "2024-04-01", **DAILY) == 0
+    assert lake.exit_code(3, **DAILY) == 0
+    assert of_x(lake.run(3, scan=False, **DAILY)) == ["ok", "new drift", "recovered"]
+
+
+def test_a_new_setting_only_revises(lake):
+    lake.hold(*map(day, range(5)), LATE)
+    assert lake.exit_code(3, settings={"min_effect": 50}, **DAILY) == 0
+    assert lake.exit_code(4, **DAILY) == 0
+    assert of_x(lake.run(4, scan=False, **DAILY)) == ["ok", "new drift", "recovered", "ok"]
+
+
+def test_mistaken_times_add_no_windows_and_no_files(lake):
+    strays = day(0, n=2).assign(ts=pd.to_datetime(["1970-01-01", "2099-01-01"]))
+    lake.hold(day(0), day(1), strays)
+    report = lake.run(2, **DAILY)
+    assert of_x(report, "n_rows") == [300, 300]
+    assert "Set aside 1 row dated 1970-01-01" in text_of(report)
+    assert len(lake.files()) < 30
+
+
+def test_times_that_are_all_mistaken_are_refused(lake):
+    lake.hold(day(0).assign(ts=pd.Timestamp("1970-01-20")))
+    with pytest.raises(DataError, match=r"latest time in .ts. is 1970-01-20\. Check its unit"):
+        lake.run(2, **DAILY)
+    assert not lake.files()
