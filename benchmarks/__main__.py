@@ -9,6 +9,7 @@ SUITES = {
     "models": ["models"],
     "wide": ["wide pandas", "wide classic", "wide connect", "commands"],
     "scale": ["scale"],
+    "history": ["history runs", "history refusal"],
 }
 
 if __name__ == "__main__":

@@ -12,9 +12,9 @@ from benchmarks.data import MAIN
 from benchmarks.harness import FOLDER, ask_peer, once, show, side_by_side
 from swift_spark import SWIFTMonitor
 from swift_spark.alarms.evaluation import evaluate
-from swift_spark.alarms.history import History
 from swift_spark.base.periods import Calendar
 from swift_spark.counts.cells import WHOLE, Cell
+from swift_spark.counts.history import History
 from swift_spark.counts.summary import Summary
 
 CELLS, ROWS_A_CELL, CELLS_DRAWN = 1_000, 6_000, 5
@@ -47,7 +47,8 @@ def cells(monitor, tilt):
 
 def testing_cells(monitor, tilt):
     found, layout = cells(monitor, tilt), monitor.fit_.layout
-    history = History(Calendar("hour"), (), [cell.start for cell in found], frozenset(), found)
+    hours, windows = Calendar("hour"), [cell.start for cell in found]
+    history = History(hours, hours, (), windows, frozenset(), found)
     reference, rng = monitor.fit_.reference[WHOLE].counts, np.random.default_rng(0)
 
     def plain_draws():  # The draws alone, without their distances.

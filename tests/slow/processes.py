@@ -12,6 +12,7 @@ import pyspark
 
 ROOT = Path(__file__).parents[2]
 SPARK_HOME = Path(pyspark.__file__).parent
+RELEASE = "2cab8d5"  # Version 0.1.0, which wrote format 1.
 LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false"}
 
 
@@ -33,6 +34,14 @@ def run(*command, cwd=None, code=0, **changes):
     )
     assert done.returncode == code, done.stdout[-3000:] + done.stderr[-3000:]
     return done
+
+
+def released(folder):
+    """Unpack the released version into a folder."""
+    folder.mkdir(exist_ok=True)
+    run("git", "archive", "--output", folder / "release.tar", RELEASE, cwd=ROOT)
+    run("tar", "xf", "release.tar", cwd=folder)
+    return folder
 
 
 def submit(job, *arguments, master="local[2]", settings=()):

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from swift_spark.app.config import load_config
-from tests.slow.processes import ROOT, run
+from swift_spark.app.jobs import Job
+from tests.slow.processes import ROOT, released, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These are run by CI itself, take a quiet machine, or need an account at Databricks.
@@ -17,6 +18,12 @@ ELSEWHERE = ("scripts/", ".ci/run", "python -m benchmarks", "databricks ", "pip 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def execute(page, spark):
+    names = {"spark": spark}
+    for block in blocks(page, "python"):
+        exec(compile(block, page.name, "exec"), names)
 
 
 def pages_with(language):
@@ -53,9 +60,7 @@ def test_the_worked_example_ranks_the_heat_first(folder):
 @pages_with("python")
 def test_python_examples_run(page, folder, request, monkeypatch):
     monkeypatch.chdir(folder)  # First, since Spark keeps the folder that it starts in.
-    names = {"spark": request.getfixturevalue("spark")}
-    for block in blocks(page, "python"):
-        exec(compile(block, page.name, "exec"), names)
+    execute(page, request.getfixturevalue("spark"))
 
 
 @pages_with("yaml")
@@ -65,6 +70,21 @@ def test_yaml_examples_are_valid(page, tmp_path):
             block if "name:" in block else f"name: a\nmonitor: m\n{block}"
         )
         assert load_config(tmp_path / "c.yaml").name
+
+
+def test_the_examples_of_the_released_manual_still_run(folder, spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(folder)
+    release = released(tmp_path / "release")
+    pages = [release / "README.md", *(release / "docs").glob("*.md")]
+    assert sum(len(blocks(page, "python")) for page in pages) == 11
+    for page in pages:
+        execute(page, spark)
+        test_yaml_examples_are_valid(page, tmp_path)
+    for name in ("flights", "flights_weekly"):
+        job = Job(load_config(release / "conf" / f"{name}.yaml"))
+        job.fit()
+        assert "dewp" in repr(job.run(as_of="2013-08-01"))
+        job.report(tmp_path / "report.html")
 
 
 def test_every_example_config_is_run_by_a_page():

@@ -26,6 +26,12 @@ def grid(windows, values, monitor=None, rows=None):
     as_of = support.START + pd.Timedelta(hours=windows)
     (monitor or support.monitor()).track(rows, "ts", "hour", ["id"], as_of=as_of)
 
+def full(windows, values):
+    '''Track one row in each cell.'''
+    hour, value = np.divmod(np.arange(windows * values), values)
+    rows = support.table(len(hour)).assign(ts=support.START + pd.to_timedelta(hour, "h"), id=value)
+    support.monitor().track(rows, "ts", "hour", ["id"])
+
 def wide(features, rounds):
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(20_000, features))).add_prefix("f")
     model = support.train(rows, rows.sum(axis=1), rounds, num_leaves=255, min_data_in_leaf=1)
@@ -59,6 +65,7 @@ CASES = {
     "distinct values": "grid(1, 1001)",
     "windows": "grid(50_001, 1)",
     "pairs of a window and a slice": "grid(501, 999)",
+    "The table has more than 500,000 pairs": "full(600, 1000)",
     "result rows": "grid(197, 999, *wide(50, 1))",
     "counts": "dense(*wide(50, 60))",
     "YAML file": "load_config(file(limits.CONFIG_BYTES))",

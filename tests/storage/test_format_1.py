@@ -69,6 +69,23 @@ def test_the_history_goes_on_without_its_rows(folder, change):
     assert stored.series_id.nunique() == 1
 
 
+def test_tables_of_the_catalog_gain_the_new_columns(spark, folder):
+    text = job_in(folder).config.model_dump(exclude_defaults=True)
+    for name, section in (("counts", text["tracking"]), ("results", text)):
+        columns = spark.read.parquet(str(folder / name)).dtypes
+        spark.sql(
+            f"CREATE TABLE old_{name} ({', '.join(map(' '.join, columns))}) USING parquet "
+            f"PARTITIONED BY (series_id, window_date) LOCATION '{folder / name}'"
+        )
+        spark.catalog.recoverPartitions(f"old_{name}")
+        section[name] = {"table": f"old_{name}", "format": "parquet"}
+    Job(load_config(support.write_config(folder / "c.yaml", **text))).run(
+        as_of="2024-04-04", scan=False
+    )
+    assert_whole(pd.DataFrame([row.asDict() for row in spark.table("old_results").collect()]))
+    assert spark.table("old_results").where("needs_action AND since IS NOT NULL").count() > 0
+
+
 def test_a_report_reads_it_and_changes_no_file(folder, tmp_path):
     job = job_in(folder)
     before = sorted(folder.rglob("*"))
