@@ -14,11 +14,13 @@ from matplotlib.ticker import MaxNLocator
 
 from swift_spark.base.arrays import Floats
 from swift_spark.base.words import listed, shorten
+from swift_spark.bucketing import build_buckets
 from swift_spark.counts.lookup import NULL_BUCKET
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, UnknownKeyError
 from swift_spark.reporting import canvas
 from swift_spark.signals.explanation import lower_edge, name_labels
+from swift_spark.signals.prediction import Prediction
 from swift_spark.signals.registry import Signals
 from swift_spark.types import BucketSet
 
@@ -48,6 +50,8 @@ def plot_buckets(
     shares = np.array([each.bucket_counts(feature) / each.n_rows for each in samples.values()])
     outputs = _outputs(signal.classes, buckets, class_name)
     levels = buckets.levels[outputs]
+    if isinstance(signal, Prediction):
+        buckets, levels, shares = _cropped(buckets, levels, shares)
 
     title = shorten(feature, int(8 * figsize[0])) if title is None else title
     if buckets.is_categorical:
@@ -67,7 +71,7 @@ def plot_buckets(
     entries: dict[str, Artist] = {
         name: Patch(**style) for name, style in zip(samples, _SAMPLE_STYLES, strict=False)
     }
-    if len(buckets.levels) > 1:
+    if signal.classes:
         for output, colour in zip(outputs, canvas.CLASS_COLOURS, strict=False):
             entries[f"class {shorten(signal.classes[output], 20)}"] = Line2D([], [], color=colour)
     canvas.add_legend(figure, entries)
@@ -83,6 +87,17 @@ def _outputs(classes: Sequence[str], buckets: BucketSet, class_name: str | None)
         known = listed(classes, 10) if len(buckets.levels) > 1 else "one output only"
         raise UnknownKeyError(f"There is no class {class_name!r}: the levels are for {known}.")
     return [classes.index(str(class_name))]
+
+
+def _cropped(
+    buckets: BucketSet, levels: Floats, shares: Floats
+) -> tuple[BucketSet, Floats, Floats]:
+    """Leave out the empty intervals at either end, whose levels would dwarf all others."""
+    filled = np.flatnonzero(shares[:, 1:].any(axis=0))
+    first, last = (filled[0], filled[-1]) if len(filled) else (0, buckets.num_buckets - 2)
+    kept = np.r_[NULL_BUCKET, first + 1 : last + 2]
+    inner = build_buckets(buckets.decision_points[first:last], buckets.feature_name)
+    return inner, levels[:, kept], shares[:, kept]
 
 
 def _draw_intervals(

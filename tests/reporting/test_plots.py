@@ -115,3 +115,10 @@ def test_mistakes_are_refused_with_the_remedy(report):
         report.plot_heatmap(["Kind"])
     with pytest.raises(DataError, match="Only one of the results"):
         result.plot_swift_scores(shop.large_report(10, 1).result())
+
+
+def test_a_prediction_is_drawn_over_the_values_that_rows_have():
+    rows = shop.table()
+    result = shop.monitor(prediction_col="logged").test(rows.assign(logged=shop.signal(rows)))
+    _, (levels, _) = result.plot_buckets("logged")
+    assert 3 < max(map(abs, levels.get_ylim())) < 10
