@@ -217,7 +217,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         """
         keys = slice_keys(slice_by)
         policy = self.policy(baseline, keys)
-        column = time_column(policy.fit, time_col, granularity, time_zone, time_format)
+        column = policy.fit.time_column(time_col, granularity, time_zone, time_format)
         span = (None if t is None else column.calendar.instant(t) for t in (start, end, as_of))
         history, left_out = scan_history(policy, X, column, keys, *span)
         for note in left_out.notes(column.calendar):
@@ -342,18 +342,3 @@ def _time_col(y: Any, time_col: Name | None) -> str | None:
     if time_col is not None:
         raise ConfigError(f"time_col is given twice, as {y!r} and {time_col!r}. Give it once.")
     return name
-
-
-def time_column(
-    fit: Fit, name: str | None, granularity: str | None, zone: str | None, time_format: str | None
-) -> TimeColumn:
-    """Return the time settings of a scan, with those of the fit for any that are not given."""
-    if name is None and fit.time is None:
-        raise ConfigError("Tracking needs time_col, since the fit was given none.")
-    fitted = fit.time or TimeColumn("", Calendar())
-    calendar = Calendar(
-        granularity or fitted.calendar.granularity, zone or fitted.calendar.time_zone
-    )
-    return TimeColumn(
-        fitted.name if name is None else name, calendar, time_format or fitted.time_format
-    ).checked()

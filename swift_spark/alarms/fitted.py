@@ -61,6 +61,19 @@ class Fit:
     def layout(self) -> Layout:
         return self.profile.layout
 
+    def time_column(
+        self, name: str | None, granularity: str | None, zone: str | None, time_format: str | None
+    ) -> TimeColumn:
+        """Return the time settings of a scan, with those of the fit for any that are not given."""
+        if name is None and self.time is None:
+            raise ConfigError("Tracking needs time_col, since the fit was given none.")
+        fitted = self.time or TimeColumn("", Calendar())
+        calendar = Calendar(
+            granularity or fitted.calendar.granularity, zone or fitted.calendar.time_zone
+        )
+        name = fitted.name if name is None else name
+        return TimeColumn(name, calendar, time_format or fitted.time_format).checked()
+
     def period_for(self, windows: Calendar) -> Calendar:
         """Return the unit in which to count windows: hours or days, of which all are made."""
         fitted = self.time.calendar.granularity if self.time else windows.granularity

@@ -17,7 +17,7 @@ from swift_spark.base.periods import Calendar, Granularity, TimeColumn
 from swift_spark.base.places import Place
 from swift_spark.base.settings import BaselineChoice, Section, Settings
 from swift_spark.errors import ConfigError
-from swift_spark.storage.target import Address, Target
+from swift_spark.storage.target import PathOrTable, Target
 
 Value = TypeVar("Value")
 
@@ -25,7 +25,7 @@ _FORMATS = {".parquet": "parquet", ".csv": "csv", ".tsv": "csv", ".orc": "orc"}
 _FORMATS |= dict.fromkeys([".json", ".jsonl"], "json")
 
 
-class Source(Address):
+class Source(PathOrTable):
     """Rows to read: a catalog table, or a path in any format that Spark knows."""
 
     format: str | None = None
@@ -145,12 +145,12 @@ class Config(Section):
 
 
 def _places(
-    of_path: Callable[[files.Location], Place], **given: Address | files.Location | None
+    of_path: Callable[[files.Location], Place], **given: PathOrTable | files.Location | None
 ) -> dict[str, Place]:
     """Return the places that are given, under the words that a message names them by."""
 
-    def place(where: Address | files.Location) -> Place:
-        if not isinstance(where, Address):
+    def place(where: PathOrTable | files.Location) -> Place:
+        if not isinstance(where, PathOrTable):
             return of_path(where)
         if where.table:
             return Place.table(where.table)

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from swift_spark.app.config import Config, required
 from swift_spark.app.tracker import Tracker
-from swift_spark.app.workspace import Progress, Workspace
+from swift_spark.app.workspace import ShowStep, Workspace
 from swift_spark.base import files, outputs
 from swift_spark.base.periods import Moment
 from swift_spark.errors import ConfigError, StorageError
@@ -41,7 +41,7 @@ class Job:
     """Runs what a config describes."""
 
     def __init__(
-        self, config: Config, progress: Progress = nullcontext, verbose: bool = False
+        self, config: Config, progress: ShowStep = nullcontext, verbose: bool = False
     ) -> None:
         self.config, self._workspace = config, Workspace(config, progress, verbose)
 

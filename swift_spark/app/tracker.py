@@ -18,10 +18,10 @@ from swift_spark.app.passes import Passes, resume_at
 from swift_spark.app.sources import explaining
 from swift_spark.app.workspace import Workspace
 from swift_spark.base.words import counted, listed, window_label
-from swift_spark.counts.cells import Cell, Slice
+from swift_spark.counts.cells import WHOLE, Cell, Slice
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, ConflictError, DataError, StorageError
-from swift_spark.monitor import SWIFTMonitor, time_column
+from swift_spark.monitor import SWIFTMonitor
 from swift_spark.results import DriftReport
 from swift_spark.scan.binding import slice_keys
 from swift_spark.scan.worker.times import Clock
@@ -47,7 +47,7 @@ class Tracker:
         self._source, self._keys = required(config.input, "input"), slice_keys(config.slice_by)
         self._policy = monitor.policy(self._tracking.baseline, self._keys)
         window = self._tracking.window or time.granularity
-        self._column = time_column(monitor.fit_, time.column, window, time.zone, time.format)
+        self._column = monitor.fit_.time_column(time.column, window, time.zone, time.format)
         self._calendar = self._column.calendar
         self._period = monitor.fit_.period_for(self._calendar)
         self._start = None
@@ -128,7 +128,7 @@ class Tracker:
 
     @property
     def _statistics(self) -> list[str]:
-        return sorted(self._policy.fit.reference[Slice()].statistics)
+        return sorted(self._policy.fit.reference[WHOLE].statistics)
 
     def _open_counts(self) -> CountsTable:
         """A migrated series holds whole windows, so it serves only windows of its own length."""

@@ -19,14 +19,14 @@ from swift_spark.errors import ConfigError
 from swift_spark.monitor import SWIFTMonitor
 from swift_spark.storage.target import Target
 
-Progress = Callable[[str], AbstractContextManager[Any]]
+ShowStep = Callable[[str], AbstractContextManager[Any]]
 
 
 class Workspace:
     """Spark starts on first use, so that a mistake in the config or the monitor shows at once."""
 
     def __init__(
-        self, config: Config, progress: Progress = nullcontext, verbose: bool = False
+        self, config: Config, progress: ShowStep = nullcontext, verbose: bool = False
     ) -> None:
         self.config, self.progress, self._verbose = config, progress, verbose
         self.calendar = Calendar(time_zone=config.time.zone if config.time else "UTC")

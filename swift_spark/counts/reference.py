@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from swift_spark.counts.codec import pack, unpack
 from swift_spark.counts.layout import Layout
-from swift_spark.counts.packing import pack, unpack
 from swift_spark.counts.summary import Summary
 
 

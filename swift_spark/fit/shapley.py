@@ -23,11 +23,11 @@ class Explainer:
     """
 
     def __init__(self, forest: BucketForest) -> None:
-        from swift_spark.fit.treeshap import measure
+        from swift_spark.fit.treeshap import size_up
 
         self.forest = forest
         n_features = len(forest.partitions)
-        self.depths, self.widths, means = measure(forest.splits, forest.roots, n_features)
+        self.depths, self.widths, means = size_up(forest.splits, forest.roots, n_features)
         limits.DEPTH.check(self.depths.max(), "A tree of the model")
         self.expected = forest.base + np.bincount(forest.outputs, means, len(forest.base))
         self._n_points = np.maximum((self.widths + 1) // 2, 1)

@@ -23,7 +23,7 @@ BLOCK = 128
 
 
 @compiled(nogil=True)
-def measure(splits: Any, roots: Ints, n_features: int) -> tuple[Ints, Ints, Floats]:
+def size_up(splits: Any, roots: Ints, n_features: int) -> tuple[Ints, Ints, Floats]:
     """Return each tree's depth, its most distinct features on a path, and its mean output."""
     depths = np.zeros(len(roots), np.int64)
     widths = np.zeros(len(roots), np.int64)

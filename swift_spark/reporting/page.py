@@ -68,7 +68,7 @@ def page(
             _card(policy, row, samples, grid_of, is_plotted=position < _MOST_PLOTTED)
             for position, row in enumerate(alarms[:_MOST_CARDS])
         ]
-        history = _heatmaps(grid_of(WHOLE)) if grid_of else []
+        heatmaps = _heatmaps(grid_of(WHOLE)) if grid_of else []
     return (
         _templates()
         .get_template("page.html")
@@ -80,7 +80,7 @@ def page(
             cards=cards[:_MOST_PLOTTED],
             folded_cards=cards[_MOST_PLOTTED:],
             n_without_card=len(alarms) - len(cards),
-            history=history,
+            heatmaps=heatmaps,
             movers=_movers(fit, digest),
         )
     )

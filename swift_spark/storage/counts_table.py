@@ -16,8 +16,8 @@ from swift_spark.base import limits
 from swift_spark.base.periods import Calendar
 from swift_spark.base.threads import spans
 from swift_spark.counts.cells import WHOLE, Cell, Slice
+from swift_spark.counts.codec import pack, unpack
 from swift_spark.counts.layout import Layout
-from swift_spark.counts.packing import pack, unpack
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConflictError, FormatError
 from swift_spark.storage.progress import Progress, Span

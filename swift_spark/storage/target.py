@@ -12,7 +12,7 @@ from swift_spark.base.settings import Section
 _NAME = r"(\w+|`[^`$]+`)"
 
 
-class Address(Section):
+class PathOrTable(Section):
     """A path, or a table of the catalog."""
 
     path: str | None = Field(default=None, min_length=1)
@@ -31,7 +31,7 @@ class Address(Section):
         return str(self.path or self.table)
 
 
-class Target(Address):
+class Target(PathOrTable):
     """A place that rows are written to."""
 
     format: Literal["parquet", "delta", "iceberg"] = "parquet"

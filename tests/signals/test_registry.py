@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from swift_spark import SWIFTMonitor
-from swift_spark.counts.packing import unpack
+from swift_spark.counts.codec import unpack
 from swift_spark.errors import FormatError
 from swift_spark.scan.worker.accumulators import Accumulator
 from swift_spark.signals import registry
