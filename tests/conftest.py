@@ -21,7 +21,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "classic: needs a classic session, so not for --connect")
+    config.addinivalue_line(
+        "markers", "classic: left out by --connect, which cannot run it or adds nothing to it"
+    )
 
 
 def pytest_collection_modifyitems(config, items):

@@ -70,9 +70,7 @@ class Record:
         self.notes = [*notes, *left_out.notes(calendar)]
         whole = of_slice(recent, WHOLE)
         self._held_from, self.last = int(starts(whole).min()), int(starts(whole).max())
-        self.latest: int | None = max(
-            starts(whole.filter(~pc.field("is_open"))).tolist(), default=None
-        )
+        self.latest = latest_closed(whole)
 
     def rows(self, slices: Collection[Slice] | None = None, first: int | None = None) -> pa.Table:
         """Return the rows of the whole table and at least these slices, or of all."""
@@ -119,6 +117,12 @@ def between(table: pa.Table, first: int, until: int) -> pa.Table:
     """Return, of rows that are in order, those of the windows that start in ``[first, until)``."""
     low, high = starts(table).searchsorted([first, until]).tolist()
     return table[low:high]
+
+
+def latest_closed(table: pa.Table) -> int | None:
+    """Return the last window of some rows that has ended."""
+    closed = starts(table)[~table["is_open"].to_numpy()]
+    return int(closed.max()) if len(closed) else None
 
 
 def _counted(table: pa.Table, where: Slice) -> pa.Table:

@@ -72,6 +72,12 @@ class Passes:
             start = self._first_window(n_rows, end)
         return list(self._cut({at: n for at, n in n_cells.items() if at >= start}, start, end))
 
+    def has_rows_before(self, rows: Any, instant: int) -> bool:
+        """Whether the week before an instant has rows, which shows that retention is not there."""
+        unit = self._period.granularity
+        clock = Clock(self._column, unit, unit, instant - 7 * 86_400, instant)
+        return any(cell.start is not None for cell in survey(as_frame(rows), clock, ()))
+
     def _first_window(self, n_rows: Mapping[int, int], end: int) -> int:
         calendar = self._column.calendar
         self.strays = set_aside(self._policy, n_rows, None, end)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,10 +28,10 @@ from swift_spark.scan.binding import slice_keys
 from swift_spark.scan.worker.times import Clock
 from swift_spark.storage.counts_table import CountsTable
 from swift_spark.storage.format_1 import history as format_1
-from swift_spark.storage.progress import Progress, Span, View
+from swift_spark.storage.progress import Progress, Span, View, earliest
 from swift_spark.storage.restating import Stretch
 from swift_spark.storage.results_table import ResultsTable
-from swift_spark.storage.series import COUNTS, RESULTS, Series, evaluation_id, fit_id, hashed
+from swift_spark.storage.series import COUNTS, RESULTS, Series, fit_id, hashed
 from swift_spark.storage.tables.rows import SeriesRows, open_table
 from swift_spark.storage.target import Target
 
@@ -53,18 +54,19 @@ class Tracker:
         self._start = None
         if self._tracking.start:
             self._start = self._calendar.start(self._calendar.instant(self._tracking.start))
-        self._left_out, self._shrunk = LeftOut(), list[int]()
+        self._left_out, self._shrunk, self._kept = LeftOut(), list[int](), list[int]()
         self._recent: pa.Table | None = None
 
-        self._fit_id, target = fit_id(monitor.fit_), required(config.results, "results")
+        target = required(config.results, "results")
         with workspace.using(self._tracking.counts, "Reading"):
             self._counts = self._open_counts()
-        series = self._results_series(self._counts, self._fit_id)
+        series = self._results_series(self._counts, fit_id(monitor.fit_))
         series = series._replace(id=self._progress.former_results.get(series.id, series.id))
-        self._view_key = hashed(series.id, evaluation_id(self._policy))
+        # Configs that share counts may keep their results in different places.
+        self._view_key = hashed(series.id, target.seen_from(self._tracking.counts))
         with workspace.using(target, "Reading") as spark:
             table = open_table(spark, target, RESULTS)
-            if not self._progress.views:
+            if self._view_key not in self._progress.views:
                 table.check()
             rows = SeriesRows(table, series.id, read_only=read_only)
         self._results = ResultsTable(
@@ -77,23 +79,23 @@ class Tracker:
         first, is_backfill = self._first, (start, end) != (None, None)
         if start is not None and self._start is not None and start < self._start:
             raise ConfigError("--start lies before tracking.start. Move that back in the config.")
-        self._judge()  # What a new setting changes must not pass for what new rows change.
+        self._revise()
         if is_backfill:
-            span = whole_windows(self._calendar, self._start if start is None else start, end, now)
             forced_from = -(2**62) if start is None else self._period.start(start)
-            self._scan(*span, now, is_revision=True, forced_from=forced_from)
+            start = self._start if start is None else start
+            self._scan(start, earliest(end, now), now, is_revision=True, forced_from=forced_from)
             return
-        due = first
-        if first is not None and self._progress.read:
+        due = self._start
+        if first is not None and (self._start, self._progress.first) != (None, None):
             due = resume_at(self._progress, self._calendar, first, self._tracking.look_back)
             unread = list(self._progress.unread(first, min(due, now)))
             if not {*self._statistics} <= {*self._progress.statistics} and first < min(due, now):
                 unread = [(first, min(due, now))]
             for gap in unread:
-                self._scan(*whole_windows(self._calendar, *gap), now, is_revision=True)
-            self._judge()
+                self._scan(*gap, now, is_revision=True)
+            self._revise()
         if due is None or due < now:
-            self._scan(*whole_windows(self._calendar, due, now), now, is_revision=False)
+            self._scan(due, now, now, is_revision=False)
 
     def report(self) -> DriftReport:
         """Bring the results up to date, and return them."""
@@ -122,9 +124,12 @@ class Tracker:
 
     @property
     def _first(self) -> int | None:
-        if self._start is None and self._progress.read:
-            return self._calendar.start(self._progress.read[0][0])
-        return self._start
+        progress = self._progress
+        if self._start is not None or not progress.read:
+            return self._start
+        return self._calendar.start(
+            progress.read[0][0] if progress.first is None else progress.first
+        )
 
     @property
     def _statistics(self) -> list[str]:
@@ -173,7 +178,10 @@ class Tracker:
         passes = Passes(self._policy, self._column, self._keys)
         # A run reads into its present period, and one second stands for any part of that.
         present = min(now, self._period.start(now) + 1)
-        progress = self._progress.but(kept=[])
+        progress = self._progress.but(kept=self._kept)
+        asked_for = self._start if forced_from is None else start
+        progress = progress.but(first=earliest(progress.first, asked_for))
+        start, end = whole_windows(self._calendar, start, end)
         with self._workspace.reading(self._source, "Scanning") as rows:
             for span in passes.of(rows, start, end or now):
                 stretches = self._count(rows, span)
@@ -182,20 +190,36 @@ class Tracker:
                     progress = progress.but(statistics=self._statistics)
                 with self._writing(self._tracking.counts):
                     self._shrunk += self._counts.take_in(
-                        stretches, span, progress, is_revision=is_revision, forced_from=forced_from
+                        stretches,
+                        span,
+                        progress,
+                        is_revision=is_revision,
+                        forced_from=forced_from,
+                        has_earlier_rows=partial(passes.has_rows_before, rows, span[0]),
                     )
                 progress = self._progress
-        self._left_out = self._left_out._replace(strays=passes.strays)
+        self._kept = progress.kept
+        self._left_out = self._left_out._replace(strays={**self._left_out.strays, **passes.strays})
 
     def _count(self, rows: Any, span: Span) -> list[Stretch]:
         clock = Clock(self._column, self._period.granularity, None, *span)
         cells = self._policy.fit.count(rows, clock, self._keys).cells
-        self._left_out = LeftOut(cells[Cell(None)].n_rows if Cell(None) in cells else 0)
+        if untimed := cells.get(Cell(None)):
+            self._left_out = self._left_out._replace(null_times=untimed.n_rows)
         by_period: dict[int, dict[Slice, Summary]] = defaultdict(dict)
         for (start, where), summary in cells.items():
             if start is not None:
                 by_period[start][where] = replace(summary, periods=np.array([start]))
         return [Stretch(at, self._period.end(at), by_period[at]) for at in sorted(by_period)]
+
+    def _revise(self) -> None:
+        """Judge what a setting or a backfill has changed, which raises no late alarm.
+
+        What new rows have changed waits for the report, which has to tell of it.
+        """
+        view = self._progress.views.get(self._view_key)
+        if view is None or view.is_revision or view.outdated_from is None:
+            self._judge()
 
     def _judge(self) -> None:
         """Judge the windows whose stored results are missing or outdated, and store those."""

@@ -60,7 +60,10 @@ class Calendar(NamedTuple):
         """Return the window that holds an instant. Weeks start on Monday."""
         time = self.local(instant)
         if self.granularity == "hour":
-            return instant - 60 * time.minute - time.second
+            first = instant - 60 * time.minute - time.second
+            while first + 60 <= instant and self.local(first).utcoffset() != time.utcoffset():
+                first += 60  # Where the clocks move by half an hour, that begins a window.
+            return first
         days_in = {"day": 0, "week": time.weekday(), "month": time.day - 1}[self.granularity]
         return self.instant(datetime(time.year, time.month, time.day) - timedelta(days=days_in))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date, timedelta
 from typing import Any
 
@@ -20,7 +20,7 @@ from swift_spark.counts.codec import pack, unpack
 from swift_spark.counts.layout import Layout
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConflictError, FormatError
-from swift_spark.storage.progress import Progress, Span
+from swift_spark.storage.progress import Progress, Span, earliest
 from swift_spark.storage.restating import Stretch, restate
 from swift_spark.storage.series import COUNTS, Series
 from swift_spark.storage.tables.rows import SeriesRows, on_dates
@@ -29,7 +29,16 @@ from swift_spark.storage.tables.table import Table
 # The progress is written with the counts, in one step, under a date that no period can have.
 PROGRESS_DATE = date.max
 _DATES_AT_ONCE = 128
-_COLUMNS = ("window_start", "window_end", "slice_key", "slice_value", "n_rows", "counts", "periods")
+_COLUMNS = (
+    "window_start",
+    "window_end",
+    "is_open",
+    "slice_key",
+    "slice_value",
+    "n_rows",
+    "counts",
+    "periods",
+)
 
 
 class CountsTable:
@@ -70,6 +79,7 @@ class CountsTable:
         *,
         is_revision: bool,
         forced_from: int | None = None,
+        has_earlier_rows: Callable[[], bool] = lambda: False,
     ) -> list[int]:
         """Store the counts of a span, with the progress that reading it made.
 
@@ -80,7 +90,7 @@ class CountsTable:
         rows = self._read(dates) if self.progress else COUNTS.empty_table()
         stored = self._stretches(rows)
         inside = [each for each in stored if start < each.end and each.start < end]
-        restated = restate(inside, scanned, forced_from)
+        restated = restate(inside, scanned, forced_from, has_earlier_rows)
 
         old, new = ({each.start: each for each in some} for some in (inside, restated.stretches))
         changed = [at for at in old.keys() | new.keys() if old.get(at) != new.get(at)]
@@ -100,8 +110,9 @@ class CountsTable:
             progress = progress.but(views=views)
         last_rows = [int(each.whole.periods.max(initial=each.start)) for each in new.values()]
         last_rows += [] if before.last_rows is None else [before.last_rows]
-        kept = [*progress.kept, *restated.kept]
-        self.save(progress.but(last_rows=max(last_rows, default=None), kept=kept), fresh)
+        kept = sorted({*progress.kept, *restated.kept})
+        first, last = earliest(progress.first, *new), max(last_rows, default=None)
+        self.save(progress.but(first=first, last_rows=last, kept=kept), fresh)
         self._at_hand = set(dates), pa.concat_tables([on_dates(rows, set(dates) - days), fresh])
         return restated.shrunk
 
@@ -144,8 +155,8 @@ class CountsTable:
 
     def _encode(self, stretches: Iterable[Stretch]) -> pa.Table:
         records = []
-        for start, end, cells in stretches:
-            span, day = (start * 10**6, end * 10**6), self._period.day(start)
+        for start, end, cells, may_end_early in stretches:
+            span, day = (start * 10**6, end * 10**6, may_end_early), self._period.day(start)
             for where, each in cells.items():
                 # Only a stretch of several periods has to say which of them have rows.
                 periods = (
@@ -165,8 +176,11 @@ class CountsTable:
         times = (rows[name].cast(pa.int64()).to_numpy() // 10**6 for name in _COLUMNS[:2])
         columns = (*(x.tolist() for x in times), *(rows[name].to_pylist() for name in _COLUMNS[2:]))
         found: dict[int, Stretch] = {}
-        for start, end, key, value, n_rows, packed, periods in zip(*columns, strict=True):
-            cells, where = found.setdefault(start, Stretch(start, end, {})).cells, Slice(key, value)
+        for start, end, is_open, key, value, n_rows, packed, periods in zip(*columns, strict=True):
+            cells, where = (
+                found.setdefault(start, Stretch(start, end, {}, is_open)).cells,
+                Slice(key, value),
+            )
             try:
                 listed = np.array([start]) if periods is None else np.frombuffer(periods, "<i8")
                 summary = Summary(self._layout, unpack(packed or b""), listed).checked()

@@ -27,6 +27,8 @@ class View(_Changeable):
         Where its results that are kept up to date begin.
     outdated_from, is_revision
         From when the counts have changed since they were judged, and whether by a backfill alone.
+    closed
+        The latest closed window when a run last finished judging.
     late_from
         The first window with an alarm that was raised late.
     unlogged_from
@@ -36,6 +38,7 @@ class View(_Changeable):
     first: int
     outdated_from: int | None = None
     is_revision: bool = False
+    closed: int | None = None
     late_from: int | None = None
     unlogged_from: int | None = None
 
@@ -54,8 +57,8 @@ class Progress(_Changeable):
     ----------
     read
         The spans of time that were scanned, in order. The last ends in the present of its run.
-    last_rows
-        The last period that has rows.
+    first, last_rows
+        The first time that has rows or was asked for, and the last period that has rows.
     statistics
         The names of what the scans have gathered.
     kept
@@ -65,6 +68,7 @@ class Progress(_Changeable):
     """
 
     read: list[Span] = Field(default_factory=list)
+    first: int | None = None
     last_rows: int | None = None
     statistics: list[str] = Field(default_factory=list)
     kept: list[int] = Field(default_factory=list)

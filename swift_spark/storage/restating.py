@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from swift_spark.base.arrays import widen
 from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.summary import Summary
 
 
 class Stretch(NamedTuple):
-    """Rows that were counted together: one period, or several in a migrated window."""
+    """Rows that were counted together: one period, or several in a migrated window.
+
+    With `may_end_early`, it is not known how far into its periods the rows reach.
+    """
 
     start: int
     end: int
     cells: dict[Slice, Summary]
+    may_end_early: bool = False
 
     @property
     def whole(self) -> Summary:
@@ -37,11 +43,15 @@ class Restated(NamedTuple):
 
 
 def restate(
-    stored: Sequence[Stretch], scanned: Sequence[Stretch], forced_from: int | None
+    stored: Sequence[Stretch],
+    scanned: Sequence[Stretch],
+    forced_from: int | None,
+    has_earlier_rows: Callable[[], bool],
 ) -> Restated:
     """Join the stored and the scanned stretches of one span of time, both in order.
 
-    From `forced_from` on, the user has asked for the source's rows, even if they are fewer.
+    From the period `forced_from` on, the user has asked for the source's rows, even if they are
+    fewer. `has_earlier_rows` asks the source for rows just before the span.
     """
     starts, found = [each.start for each in scanned], {each.start: each for each in scanned}
     kept, shrunk = list[int](), list[int]()
@@ -49,29 +59,47 @@ def restate(
         first = bisect_left(starts, old.start)
         within = scanned[first : bisect_left(starts, old.end)]
         new = Summary.total(old.whole.layout, [each.whole for each in within])
-        is_forced = forced_from is not None and old.start >= forced_from
+        n_new, n_fewer = _new_rows(old.whole, new), old.whole.n_rows - new.n_rows
         # Retention deletes from the oldest row on, so it can only have cut into the first period.
-        if _replaces(old.whole, new, is_forced, is_first=not first, follows_loss=position > 0):
-            shrunk += [old.start] * (new.n_rows < old.whole.n_rows)
+        was_cut_into = not first and position > 0
+
+        if n_new + n_fewer == 0:  # Every stored row may still be there.
+            is_replaced = True
+        elif not within or old.start == forced_from:
+            is_replaced = bool(within)
+        elif within[0].start > old.start:  # Its first periods are gone.
+            is_replaced = False
+        elif forced_from is not None and old.start > forced_from and not was_cut_into:
+            is_replaced = True
+        else:
+            is_replaced = n_new > n_fewer or (
+                n_new > 0 and not was_cut_into and (first > 0 or has_earlier_rows())
+            )
+
+        if is_replaced:
+            shrunk += [old.start] * (n_fewer > 0)
             continue
         kept.append(old.start)
+        found[old.start] = old = _up_to_new_rows(old, within)
         for each in within:
-            del found[each.start]
-        found[old.start] = old
+            if old.start < each.start < old.end:
+                del found[each.start]
     return Restated([found[start] for start in sorted(found)], kept, shrunk)
 
 
-def _replaces(
-    old: Summary, new: Summary, is_forced: bool, *, is_first: bool, follows_loss: bool
-) -> bool:
-    gains = np.maximum(new.counts.astype(np.int64) - old.counts.astype(np.int64), 0)
-    # At least so many rows were not there before. Deleting rows raises no bucket's count.
-    n_new = int(np.add.reduceat(gains, old.layout.starts[:-1]).max())
-    n_fewer = old.n_rows - new.n_rows
-    if n_new + n_fewer == 0:  # Every stored row may still be there.
-        return True
-    if not new.n_rows or not np.isin(old.periods, new.periods).all():
-        return False
-    if is_forced and not (is_first and follows_loss):
-        return True
-    return n_new > (n_fewer if is_first else 0)
+def _new_rows(old: Summary, new: Summary) -> int:
+    """Return how many rows at least were not there before: deleting rows raises no count."""
+    gains = np.maximum(widen(new.counts) - widen(old.counts), 0)
+    return int(np.add.reduceat(gains, old.layout.starts[:-1]).max())
+
+
+def _up_to_new_rows(old: Stretch, within: Sequence[Stretch]) -> Stretch:
+    """End a stretch of unknown reach before the first period whose rows it cannot hold."""
+    later = (each for each in within if old.may_end_early and each.start > old.start)
+    end = next((each.start for each in later if _new_rows(old.whole, each.whole)), None)
+    if end is None:
+        return old
+    cells = {
+        where: replace(x, periods=x.periods[x.periods < end]) for where, x in old.cells.items()
+    }
+    return Stretch(old.start, end, cells)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from datetime import timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -11,20 +10,19 @@ import pyarrow.compute as pc
 
 from swift_spark.alarms.evaluation import evaluate
 from swift_spark.alarms.policy import Policy
-from swift_spark.alarms.record import RECENT_WINDOWS, Archive, between
-from swift_spark.alarms.state import ALARMS, State, Status
+from swift_spark.alarms.record import RECENT_WINDOWS, Archive, between, latest_closed
+from swift_spark.alarms.state import State
 from swift_spark.alarms.table import SCHEMA, in_order, of_slice, starts, states_after
 from swift_spark.base.periods import Calendar
 from swift_spark.counts.cells import WHOLE, Cell, Slice
 from swift_spark.counts.history import History
 from swift_spark.counts.summary import Summary
 from swift_spark.storage.counts_table import CountsTable
+from swift_spark.storage.late_alarms import with_late_alarms
 from swift_spark.storage.progress import Progress, View, earliest
 from swift_spark.storage.series import RESULTS, Series, evaluation_id
 from swift_spark.storage.tables.folders import by_date
 from swift_spark.storage.tables.rows import SeriesRows
-
-_SIGNAL = ["slice_key", "slice_value", "kind", "feature_name"]
 
 
 class ResultsTable(Archive):
@@ -55,6 +53,8 @@ class ResultsTable(Archive):
         calendar, end = self._calendar, progress.read[-1][1]
         if view is None or first < view.first:
             view = (view or View(first=first)).outdated(first, is_revision=True)
+        elif view.late_from is not None and view.late_from < first:
+            first = view.first  # Until that mark has been taken off again.
         since = end
         if view.outdated_from is not None:
             since = max(calendar.start(earliest(view.outdated_from, view.late_from) or 0), first)
@@ -68,11 +68,12 @@ class ResultsTable(Archive):
         table, unlogged_from = between(stored, lead, since).select(SCHEMA.names), view.unlogged_from
         if since < end:
             judged = self._judge(progress, since, self._states(table, first))
-            judged = _with_late_alarms(judged, stored, is_news=not view.is_revision)
+            judged = with_late_alarms(judged, stored, view)
             unlogged_from = earliest(unlogged_from, self._store(judged, stored, lead, since))
             table = pa.concat_tables([table, judged])
         late = starts(table.filter(pc.field("raised_late"))).tolist()
-        return View(first=first, late_from=earliest(*late), unlogged_from=unlogged_from), table
+        marks = {"closed": latest_closed(table), "late_from": earliest(*late)}
+        return View(first=first, unlogged_from=unlogged_from).but(**marks), table
 
     def rows(self, first: int, until: int, slices: Collection[Slice] | None) -> pa.Table:
         values = None if slices is None else [x.value for x in slices if x.value is not None]
@@ -91,12 +92,7 @@ class ResultsTable(Archive):
         return self._at_hand[1]
 
     def _read(self, first: int, until: int, values: Collection[str] | None = None) -> pa.Table:
-        start, last = self._calendar.day(first), self._calendar.day(until - 1)
-        days = (start + timedelta(days=n) for n in range((last - start).days + 1))
-        is_long = self._calendar.granularity in ("week", "month")
-        dates = (
-            [*map(self._calendar.day, self._calendar.windows(first, until))] if is_long else [*days]
-        )
+        dates = sorted({*map(self._calendar.day, self._calendar.windows(first, until))})
         return in_order(self._signals, self._rows.read(dates, values))
 
     def _is_current(self, stored: pa.Table, progress: Progress, lead: int, since: int) -> bool:
@@ -150,35 +146,3 @@ class ResultsTable(Archive):
             self._rows.replace(pa.concat_tables(changed), self._counts.guard)
         self._at_hand = lead, after.filter(pc.field("window_date") >= self._calendar.day(lead))
         return max(int(starts(changed[0])[0]), since) if changed else None
-
-
-def _with_late_alarms(judged: pa.Table, stored: pa.Table, *, is_news: bool) -> pa.Table:
-    """Mark the alarms that no run could report in time, since a later window had already closed.
-
-    The mark stays until the next window closes. An alarm that the latest window shows needs none.
-    """
-    closed = judged.filter(~pc.field("is_open"))
-    latest = int(starts(closed).max(initial=0))
-    known = stored.filter(~pc.field("is_open"))
-    in_latest = _keys(between(closed, latest, latest + 1).filter(pc.field("needs_action")), _SIGNAL)
-
-    keys = ["window_start", *_SIGNAL]
-    is_new = pc.equal(judged["status"], Status.NEW_DRIFT.value).to_numpy() & (
-        starts(judged) < latest
-    )
-    seen = set(_keys(known.filter(pc.field("status").isin(ALARMS)), keys)) if is_news else set()
-    marked = set(_keys(known.filter(pc.field("raised_late")), keys))
-    if starts(known).max(initial=0) != latest:
-        marked = set()
-    is_late, shown = np.zeros(len(judged), bool), set(in_latest)
-    is_late[is_new] = [
-        key[1:] not in shown and (key in marked or (is_news and key not in seen))
-        for key in _keys(judged.filter(is_new), keys)
-    ]
-    return judged.set_column(
-        SCHEMA.get_field_index("raised_late"), "raised_late", pa.array(is_late)
-    )
-
-
-def _keys(rows: pa.Table, names: list[str]) -> list[tuple[object, ...]]:
-    return list(zip(*rows.select(names).to_pydict().values(), strict=True))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from typing import Literal, Self
 
@@ -43,3 +44,7 @@ class Target(PathOrTable):
         if self.path and self.format == "iceberg":
             raise ValueError("Iceberg needs a table of a catalog, not a path")
         return self
+
+    def seen_from(self, other: Target) -> str:
+        """Return a name for this place that stays the same when a folder with both is moved."""
+        return posixpath.relpath(f"/{self}", f"/{other}") if self.path and other.path else str(self)

@@ -3,9 +3,12 @@
 import pandas as pd
 import pytest
 
-from swift_spark.errors import DataError
+from swift_spark.app.tracker import Tracker
+from swift_spark.errors import DataError, StorageError
+from swift_spark.storage.results_table import ResultsTable
 from tests.app.lake import DAILY, day, of_x, text_of
 
+pytestmark = pytest.mark.classic
 LATE = day(1, n=600, shift=2, seed=1)
 
 
@@ -49,6 +52,52 @@ def test_a_new_setting_only_revises(lake):
     assert lake.exit_code(3, settings={"min_effect": 50}, **DAILY) == 0
     assert lake.exit_code(4, **DAILY) == 0
     assert of_x(lake.run(4, scan=False, **DAILY)) == ["ok", "new drift", "recovered", "ok"]
+
+
+@pytest.mark.parametrize(
+    "failing", [(ResultsTable, "_store"), (Tracker, "_save")], ids=["before", "after"]
+)
+def test_an_alarm_that_a_failed_run_could_not_report_fails_the_next(lake, monkeypatch, failing):
+    def fails_on_new_windows(*arguments):
+        if scanned:
+            raise StorageError("The disk is full.")
+        return original(*arguments)
+
+    lake.hold(*(day(n, shift=2 * (n == 4)) for n in range(6)))
+    lake.run(4, **DAILY)
+    original, count, scanned = getattr(*failing), Tracker._count, []
+    with monkeypatch.context() as patch:
+        patch.setattr(Tracker, "_count", lambda *x: scanned.append(1) or count(*x))
+        patch.setattr(*failing, fails_on_new_windows)
+        assert lake.exit_code(5, **DAILY) == 2
+    assert lake.exit_code(6, **DAILY) == 3
+
+
+@pytest.mark.usefixtures("two_clean_days")
+def test_configs_that_share_counts_each_get_their_alarm(lake):
+    elsewhere = {"results": {"path": lake.folder / "elsewhere"}, **DAILY}
+    assert lake.exit_code(2, "--no-scan", **elsewhere) == 0
+    assert lake.exit_code(2, **DAILY) == 3
+    assert lake.exit_code(2, "--no-scan", **elsewhere) == 3
+
+
+@pytest.mark.usefixtures("two_clean_days")
+def test_the_alert_follows_a_start_that_moves_on_and_a_new_window_length(spark, lake):
+    assert lake.exit_code(3, **DAILY) == 3
+    assert lake.exit_code(4, tracking={"window": "day", "start": "2024-04-03"}) == 0
+    assert [row.n_alarms for row in lake.alert(spark)] == [0]
+    lake.hold(*map(day, range(10)), LATE)
+    lake.run(9.5, **DAILY)
+    assert len(lake.run(9.5).alarms()) == len(lake.alert(spark)) > 1
+
+
+def test_a_history_begins_with_its_first_rows(lake):
+    lake.hold(day(0)[:0])
+    assert lake.exit_code(12, **DAILY) == 3
+    lake.hold(*map(day, range(9, 13)))
+    assert of_x(lake.run(13, **DAILY), "n_rows") == [300] * 4
+    lake.run(13, tracking={"window": "month"})
+    assert of_x(lake.run(13), "n_rows") == [1200]
 
 
 def test_mistaken_times_add_no_windows_and_no_files(lake):

@@ -48,6 +48,7 @@ def test_a_rerun_changes_no_file_and_still_fails_on_drift(lake, capsys):
     assert "new drift" in capsys.readouterr().out
 
 
+@pytest.mark.classic
 def test_a_stopped_feed_fails_the_job_until_it_is_backfilled(lake):
     lake.add(0, 7)
     command = ["run", "--config", lake.config(), "--fail-on-drift", "--as-of", "2024-05-13"]
@@ -57,6 +58,7 @@ def test_a_stopped_feed_fails_the_job_until_it_is_backfilled(lake):
     assert of_x(lake.run(42, scan=False)) == ["ok"] * 6
 
 
+@pytest.mark.classic
 def test_old_windows_are_neither_read_again_nor_lost_with_their_rows(lake):
     lake.add(0, 28, n=4000)
     n_rows = lake.run(28).to_pandas().n_rows.tolist()
@@ -68,6 +70,7 @@ def test_old_windows_are_neither_read_again_nor_lost_with_their_rows(lake):
     assert of_x(backfilled) == ["new drift", "recovered", "ok", "ok"]
 
 
+@pytest.mark.classic
 def test_a_gap_that_a_backfill_leaves_is_read_by_the_next_run(lake):
     lake.add(0, 42, n=8000)
     lake.run(7)
@@ -75,6 +78,7 @@ def test_a_gap_that_a_backfill_leaves_is_read_by_the_next_run(lake):
     assert of_x(lake.run(42, tracking={"look_back": 0})) == ["ok"] * 6
 
 
+@pytest.mark.classic
 def test_new_settings_judge_the_history_again_without_the_rows(spark, lake):
     lake.add(0, 14, shift=1)
     assert of_x(lake.run(14)) == ["new drift", "ongoing drift"]
@@ -87,6 +91,7 @@ def test_new_settings_judge_the_history_again_without_the_rows(spark, lake):
     assert "ongoing drift" in page.read_text()
 
 
+@pytest.mark.classic
 def test_monitors_and_fits_share_tables_and_never_mix(spark, lake):
     lake.add(0, 7)
     lake.run(7)
@@ -101,6 +106,7 @@ def test_monitors_and_fits_share_tables_and_never_mix(spark, lake):
     assert (len({row.fit_id for row in found}), len({row.monitor_name for row in found})) == (2, 2)
 
 
+@pytest.mark.classic
 def test_another_window_length_needs_no_scan(lake):
     rows = pd.concat([lake.add(0, 20, n=3000), lake.add(20, 15, n=3000, shift=1)])
     lake.run(35)
@@ -113,6 +119,7 @@ def test_another_window_length_needs_no_scan(lake):
         assert found.table.equals(expected.table)
 
 
+@pytest.mark.classic
 def test_new_thresholds_and_notes_keep_the_counts(spark, lake):
     lake.add(0, 7, shift=0.15)
     assert of_x(lake.run(7)) == ["new drift"]
@@ -127,6 +134,7 @@ def test_new_thresholds_and_notes_keep_the_counts(spark, lake):
 
 
 @pytest.mark.parametrize(("seed", "window", "baseline"), [(0, "day", 3), (1, "week", "previous")])
+@pytest.mark.classic
 def test_any_course_of_runs_gives_what_one_pass_gives(lake, seed, window, baseline):
     """Days come late, in part or never, and a slice comes and goes."""
     rng, step = np.random.default_rng(seed), {"day": 1, "week": 4}[window]
@@ -151,6 +159,7 @@ def test_any_course_of_runs_gives_what_one_pass_gives(lake, seed, window, baseli
     assert report.result(None, "shop", "c").table.equals(expected.result(None, "shop", "c").table)
 
 
+@pytest.mark.classic
 def test_a_long_backfill_is_cut_into_passes(spark, lake, monkeypatch):
     lake.add(0, 21, n=3000)
     expected = backfill_of(lake, 21)
@@ -176,6 +185,7 @@ def test_a_run_reads_neither_old_dates_nor_other_monitors(lake, changes):
     assert report.result().table["compared_with"][0].as_py() == "last 3"
 
 
+@pytest.mark.classic
 def test_slices_that_ended_before_the_start_are_dropped(lake):
     lake.hold(day(0).assign(shop="c"), *map(day, range(1, 5)))
     lake.run(4, **DAILY)
@@ -188,6 +198,7 @@ def test_slices_that_ended_before_the_start_are_dropped(lake):
     assert len(of_x(lake.run(5, **DAILY))) == 5
 
 
+@pytest.mark.classic
 def test_hours_take_one_file_a_day(lake):
     SWIFTMonitor(support.model()).fit(support.table(3000, days=9), "ts", "hour").save(
         lake.folder / "monitor.json"

@@ -5,6 +5,8 @@ from swift_spark.errors import ConfigError
 from tests import support
 from tests.app.lake import of_x
 
+pytestmark = pytest.mark.classic
+
 
 @pytest.fixture
 def store(tmp_path, monkeypatch):

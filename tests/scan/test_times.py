@@ -145,3 +145,14 @@ def test_the_time_filter_keeps_dates_that_do_not_sort_as_text(on_spark):
         rows, "month", time_format="%Y/%m/%d", start="2024-09-01", end="2024-11-01"
     )
     assert list(found.values()) == [1, 3]
+
+
+@pytest.mark.parametrize("change", ["2024-04-06T15:00Z", "2024-10-05T15:30Z"])
+def test_hours_tile_the_time_where_clocks_move_by_half_an_hour(change):
+    hours = Calendar("hour", "Australia/Lord_Howe")
+    instants = range(hours.instant(change) - 7200, hours.instant(change) + 7200, 300)
+    windows = hours.windows(instants[0], instants[-1])
+    assert hours.instant(change) in windows
+    assert [hours.start(t) for t in instants] == [
+        max(w for w in windows if w <= t) for t in instants
+    ]

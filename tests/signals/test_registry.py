@@ -87,6 +87,7 @@ def test_it_shows_in_the_scan_the_stored_tables_and_the_displays(spark, lake, re
         assert f"the signs agree in {shift:+.0%} of rows" in text
 
 
+@pytest.mark.classic
 def test_an_older_monitor_asks_for_a_refit_which_keeps_its_history(lake, register):
     lake.hold(*map(day, range(6)))
     lake.run(6, **DAILY)

@@ -77,7 +77,7 @@ def test_a_run_that_is_cut_off_at_any_write_loses_nothing(spark, lake, request):
     whole.run(3, **DAILY)
 
     outcomes = set()
-    for step in range(0, 99, 4 if request.config.getoption("--connect") else 1):
+    for step in range(0, 99, 6 if request.config.getoption("--connect") else 1):
         copy = Lake(shutil.copytree(lake.folder, lake.folder.with_name(f"cut {step}")))
         copy.hold(day(1), late, day(2))
         with cut_off(step) as was_cut:

@@ -15,7 +15,7 @@ from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.statistics import BUCKETS, OUTSIDE
 from swift_spark.counts.summary import Summary
 from swift_spark.storage.counts_table import CountsTable, damaged
-from swift_spark.storage.progress import Progress
+from swift_spark.storage.progress import Progress, earliest
 from swift_spark.storage.restating import Stretch
 from swift_spark.storage.series import Series
 from swift_spark.storage.tables.rows import SeriesRows
@@ -53,10 +53,13 @@ def migrate(
         former_results={**progress.former_results, results_id: former_id}
     )
     span = min(is_open), calendar.end(max(is_open))
-    into.take_in(_stretches(rows, fit, calendar), span, progress, is_revision=True)
+    progress = progress.but(first=earliest(progress.first, span[0]))
+    into.take_in(_stretches(rows, is_open, fit, calendar), span, progress, is_revision=True)
 
 
-def _stretches(rows: pa.Table, fit: Fit, calendar: Calendar) -> list[Stretch]:
+def _stretches(
+    rows: pa.Table, is_open: Mapping[int, bool], fit: Fit, calendar: Calendar
+) -> list[Stretch]:
     """Return each window as one stretch, from its first period with rows to its last."""
     layout, period = fit.layout, fit.period_for(calendar)
     size = layout.n_buckets + len(layout.columns)
@@ -88,15 +91,24 @@ def _stretches(rows: pa.Table, fit: Fit, calendar: Calendar) -> list[Stretch]:
         if WHOLE not in cells:
             raise damaged(WHOLE, calendar, window)
         first, last = cells[WHOLE].periods[[0, -1]].tolist()
-        found.append(Stretch(first, period.end(last), cells))
+        found.append(
+            Stretch(
+                first, period.end(last), cells, is_open[window] and not _lists_periods(fit, period)
+            )
+        )
     return found
 
 
+def _lists_periods(fit: Fit, period: Calendar) -> bool:
+    """Format 1 listed the fit's periods that had rows, which may be weeks or months, or none."""
+    return fit.time is not None and fit.time.calendar.granularity == period.granularity
+
+
 def _periods(fit: Fit, calendar: Calendar, window: int, listed: Ints) -> Ints:
-    """Return the hours or days that may have rows. Format 1 listed the fit's periods, if any."""
+    """Return the hours or days that may have rows."""
     period = fit.period_for(calendar)
-    fitted = period._replace(granularity=fit.time.calendar.granularity) if fit.time else None
-    if fitted == period:
+    if _lists_periods(fit, period):
         return listed
+    fitted = period._replace(granularity=fit.time.calendar.granularity) if fit.time else None
     inside = period.windows(window, calendar.end(window))
     return np.array([each for each in inside if not fitted or fitted.start(each) in listed])
