@@ -23,6 +23,10 @@ class SchemaError(SwiftError, ValueError):
     """A table lacks a column, or holds it under an unusable type."""
 
 
+class MissingColumnError(SchemaError):
+    """A table has no column of a name that the model or a setting uses."""
+
+
 class DataError(SwiftError, ValueError):
     """A table holds a value that cannot be read, or no rows at all."""
 

@@ -54,7 +54,7 @@ class Workspace:
         spark = self.spark
         with self.progress(f"{verb} {source}"):
             with explaining(f"read {source}"):
-                rows = read_source(spark, source, self.calendar.time_zone)
+                rows = read_source(spark, source, self.calendar.time_zone, self.config.slice_by)
             with explaining(f"read {source}", source, rows.columns):
                 yield rows
 

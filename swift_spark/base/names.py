@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
-from swift_spark.errors import ConfigError, SchemaError, did_you_mean
+from swift_spark.errors import ConfigError, MissingColumnError, SchemaError, did_you_mean
 
 Name = str | int
 
@@ -47,7 +47,9 @@ def bind(wanted: Sequence[str], columns: Sequence[str]) -> list[int]:
         positions += matches
         missing += [] if matches else [name]
     if missing:
-        raise SchemaError(_describe_missing(missing, [c for c in columns if c not in claimed]))
+        raise MissingColumnError(
+            _describe_missing(missing, [c for c in columns if c not in claimed])
+        )
     return positions
 
 

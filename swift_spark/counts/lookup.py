@@ -37,7 +37,7 @@ def as_numbers(values: Floats | pa.Array, column: str) -> Floats:
         raise DataError(
             f"Column {column!r} must hold numbers, but it holds {unreadable[0].as_py()[:80]!r}. "
             "Write numbers with a decimal point and nothing else, and missing values as null "
-            "(for a CSV file, name their spelling in the option nullValue)."
+            "(for a CSV file, name other spellings in the options decimal and nullValue)."
         )
     return _from_arrow(text.cast(pa.float64()))
 
@@ -54,7 +54,7 @@ class Intervals:
     with the next cut finishes the job. Only values among crowded cuts are searched.
     """
 
-    has_long_integers = False
+    has_long_integers = is_text = False
 
     def __init__(self, cuts: Floats) -> None:
         self.cuts = cuts

@@ -22,6 +22,7 @@ from swift_spark.errors import SchemaError
 from swift_spark.scan.frame import Frame, Sample
 from swift_spark.scan.pushdown import time_filter
 from swift_spark.scan.shipping import collect, executor_errors, map_batches, ship, unpacked
+from swift_spark.scan.spellings import MARK, respelled, shared_mark
 from swift_spark.scan.worker import partials
 from swift_spark.scan.worker.census import Census
 from swift_spark.scan.worker.coercion import reads_as_text, wrong_type
@@ -172,16 +173,20 @@ class SparkFrame(Frame):
         """Return the rows, the SQL of the arrays that hold the inputs, and how to unpack those."""
         elements: dict[str, list[str]] = {NUMBERS: [], TEXTS: []}
         arrays, widths, places = {}, dict[str, int](), []
+        # Only in what the model reads as numbers is NA no label, and 1,2 no list.
+        mark = shared_mark(self.fields[x.position] for x in inputs if not x.lookup.is_text)
         for each in inputs:
-            column, kind = f"c{each.position}", self.fields[each.position].dataType
+            column, field = f"c{each.position}", self.fields[each.position]
             if each.element is not None:
                 if VECTOR not in arrays:
                     rows, arrays[VECTOR] = self._densify(rows, each.position)
                 widths[VECTOR] = widths.get(VECTOR, 0) + 1
                 places.append((VECTOR, each.element))
                 continue
-            if reads_as_text(_arrow_type(kind, each.name), each):
+            if reads_as_text(_arrow_type(field.dataType, each.name), each):
                 name, element = TEXTS, f"cast({column} AS string)"
+                if MARK in field.metadata and not each.lookup.is_text:
+                    element = respelled(element, field, mark)
             else:
                 # Without nulls, Spark writes the array faster and Python reads it with no copy.
                 name, element = NUMBERS, f"coalesce(cast({column} AS double), double('NaN'))"
