@@ -173,7 +173,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
             return X
         clock = None
         if fit.time and as_frame(X).has(fit.time.name):
-            clock = Clock(fit.time, None, fit.time.calendar.granularity)
+            clock = Clock(fit.time._replace(or_iso=True), None, fit.time.calendar.granularity)
         return fit.count(X, clock).total()
 
     def score(self, X: Any, X_compare: Any = None) -> dict[str, float]:
@@ -220,8 +220,11 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         column = policy.fit.time_column(time_col, granularity, time_zone, time_format)
         span = (None if t is None else column.calendar.instant(t) for t in (start, end, as_of))
         history, left_out = scan_history(policy, X, column, keys, *span)
-        for note in left_out.notes(column.calendar):
-            warnings.warn(note, stacklevel=2)
+        if left_out.null_times:
+            message = f"{left_out.null_times:,} rows have no {column.name!r}, and are in no window."
+            warnings.warn(message, stacklevel=2)
+        if left_out.strays:
+            warnings.warn(left_out.about_strays(column.calendar), stacklevel=2)
         if not history.windows:
             raise DataError(
                 "The table has no rows with a time. Check its path and any filter, or give as_of "

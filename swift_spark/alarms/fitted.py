@@ -72,7 +72,8 @@ class Fit:
             granularity or fitted.calendar.granularity, zone or fitted.calendar.time_zone
         )
         name = fitted.name if name is None else name
-        return TimeColumn(name, calendar, time_format or fitted.time_format).checked()
+        spelling = time_format or fitted.time_format
+        return TimeColumn(name, calendar, spelling, or_iso=not time_format).checked()
 
     def period_for(self, windows: Calendar) -> Calendar:
         """Return the unit in which to count windows: hours or days, of which all are made."""

@@ -25,13 +25,14 @@ class LeftOut(NamedTuple):
         notes = []
         if self.null_times:
             notes.append(f"{counted(self.null_times, 'row')} had no time, and lie in no window.")
-        if self.strays:
-            when = listed([window_label(calendar, window) for window in self.strays])
-            notes.append(
-                f"Set aside {counted(sum(self.strays.values()), 'row')} dated {when}, over a year "
-                "from all others. If those times are right, give a start or an end that holds them."
-            )
-        return notes
+        return notes + [self.about_strays(calendar)] * bool(self.strays)
+
+    def about_strays(self, calendar: Calendar) -> str:
+        when = listed([window_label(calendar, window) for window in self.strays])
+        return (
+            f"Set aside {counted(sum(self.strays.values()), 'row')} dated {when}, over a year from "
+            "all others. If those times are right, give a start or an end that holds them."
+        )
 
 
 def whole_windows(

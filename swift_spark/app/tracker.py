@@ -140,7 +140,9 @@ class Tracker:
         name, fit, source = self._workspace.config.name, self._policy.fit, self._source
         table = open_table(self._workspace.spark, self._tracking.counts, COUNTS)
         way = (
-            self._column._replace(calendar=self._period),
+            self._column.name,
+            self._period,
+            self._column.time_format,
             sorted(self._keys),
             source.columns,
             source.filter,

@@ -93,11 +93,15 @@ class Calendar(NamedTuple):
 
 
 class TimeColumn(NamedTuple):
-    """A column of times, the `strptime` format of its text, and the periods that it is cut into."""
+    """A column of times, the `strptime` format of its text, and the periods that it is cut into.
+
+    With `or_iso`, the format is only the fit's, so text that does not match may be an ISO time.
+    """
 
     name: str
     calendar: Calendar
     time_format: str | None = None
+    or_iso: bool = False
 
     def checked(self) -> TimeColumn:
         """Return this column, or refuse its settings."""

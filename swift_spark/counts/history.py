@@ -46,7 +46,10 @@ def strays(n_rows: Mapping[int, int], least_rows: int) -> list[int]:
     def size(run: list[int]) -> int:
         return sum(n_rows[window] for window in run)
 
-    main = runs.index(max(runs, key=lambda run: (len(run), size(run))))
+    weights = [(len(run), size(run)) for run in runs]
+    main = weights.index(max(weights))
+    if weights.count(weights[main]) > 1:  # Nothing tells which times are the right ones.
+        return []
     few = max(least_rows, size(runs[main]) / 100)
     found = []
     for outwards in (runs[main:], runs[main::-1]):

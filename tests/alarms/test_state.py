@@ -223,7 +223,7 @@ def test_iso_times_are_read_whatever_spelling_the_fit_had():
     rows = weeks(0, 1)
     assert track(spelled(rows), monitor, time_col="iso").table.equals(track(rows).table)
     with pytest.raises(SwiftError, match="does not match time_format"):
-        track(spelled(rows), monitor, time_col="iso", time_format="%Y-%d-%m %H:%M:%S")
+        track(spelled(rows), monitor, time_col="iso", time_format="%d/%m/%Y")
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,7 @@ class Lake:
 def assert_same_tables(spark, first, second):
     for ours, theirs in zip(first.tables(spark), second.tables(spark), strict=True):
         assert ours.count() > 0
+        ours, theirs = (each.drop("progress") for each in (ours, theirs))  # It names the places.
         assert_df_equality(
             ours, theirs, ignore_row_order=True, ignore_nullable=True, ignore_metadata=True
         )

@@ -118,7 +118,8 @@ class Clock:
             pa.array(parsed, from_pandas=True),
             f"does not match time_format {time_format!r}",
         )
-        if time_format.startswith("%Y-%d"):  # Only beside this spelling is an ISO time ambiguous.
+        # Only beside year, day and month in that order is an ISO time ambiguous.
+        if not self.column.or_iso or time_format.startswith("%Y-%d"):
             self._refuse(text, times.is_null(), problem)
         seconds, is_local = self._parse_iso(pc.if_else(times.is_null(), text, None), problem)
         is_iso = seconds != NO_TIME

@@ -33,7 +33,7 @@ def series_id(
     """Return the id that format 1 gave to the series of a config, if its fit is that old."""
     return (
         fit.former
-        and Series.of(name, fit.former.id_then, column, sorted(slice_by), added, where).id
+        and Series.of(name, fit.former.id_then, column[:3], sorted(slice_by), added, where).id
     )
 
 
