@@ -281,9 +281,10 @@ class DriftReport(Findings):
         return Slice(None if key is None else str(key), spell(value))
 
     def _grid(self, where: Slice, table: pa.Table | None = None) -> Grid:
-        from swift_spark.reporting.grid import Grid
+        from swift_spark.reporting.grid import COLUMNS, Grid
 
-        return Grid(self.record, self.record.rows([where]) if table is None else table, where)
+        table = self.record.rows([where], columns=COLUMNS) if table is None else table
+        return Grid(self.record, table, where)
 
     def _digest(self) -> Digest:
         from swift_spark.reporting import digest
@@ -291,10 +292,10 @@ class DriftReport(Findings):
         return digest.of_report(self.record, self.record.recent)
 
     def _page(self) -> str:
-        from swift_spark.reporting import digest, page
+        from swift_spark.reporting import digest, grid, page
 
         record, cell_of = self.record, cache(self.record.cell)
-        table = record.rows(page.plotted_slices(self._digest()))
+        table = record.rows(page.plotted_slices(self._digest()), columns=grid.COLUMNS)
 
         def samples(row: dict[str, Any]) -> dict[str, Summary]:
             window = int(row["window_start"].timestamp())

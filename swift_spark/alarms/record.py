@@ -23,8 +23,14 @@ RECENT_WINDOWS = 8
 class Archive(Protocol):
     """Where a stored history is read when someone asks for more than its latest windows."""
 
-    def rows(self, first: int, until: int, slices: Collection[Slice] | None) -> pa.Table:
-        """Return the rows of some windows, in order: of at least these slices, or of all."""
+    def rows(
+        self,
+        first: int,
+        until: int,
+        slices: Collection[Slice] | None,
+        columns: Collection[str] | None = None,
+    ) -> pa.Table:
+        """Return the rows of some windows, in order, with at least these slices and columns."""
 
     def cells(self, windows: Collection[int]) -> Mapping[Cell, Summary]:
         """Return the counts of at least these windows."""
@@ -36,7 +42,13 @@ class Held(Archive):
     def __init__(self, table: pa.Table, cells: Mapping[Cell, Summary]) -> None:
         self._table, self._cells = table, cells
 
-    def rows(self, first: int, until: int, slices: Collection[Slice] | None) -> pa.Table:
+    def rows(
+        self,
+        first: int,
+        until: int,
+        slices: Collection[Slice] | None,
+        columns: Collection[str] | None = None,
+    ) -> pa.Table:
         return between(self._table, first, until)
 
     def cells(self, windows: Collection[int]) -> Mapping[Cell, Summary]:
@@ -72,13 +84,18 @@ class Record:
         self._held_from, self.last = int(starts(whole).min()), int(starts(whole).max())
         self.latest = latest_closed(whole)
 
-    def rows(self, slices: Collection[Slice] | None = None, first: int | None = None) -> pa.Table:
-        """Return the rows of the whole table and at least these slices, or of all."""
+    def rows(
+        self,
+        slices: Collection[Slice] | None = None,
+        first: int | None = None,
+        columns: Collection[str] | None = None,
+    ) -> pa.Table:
+        """Return all rows, or at least those of the whole table and these slices and columns."""
         first = self.first if first is None else first
         held = between(self.recent, first, self.last + 1)
         if first >= self._held_from:
             return held
-        return pa.concat_tables([self._archive.rows(first, self._held_from, slices), held])
+        return pa.concat_tables([self._archive.rows(first, self._held_from, slices, columns), held])
 
     def alarms(self) -> pa.Table:
         """Return the rows that call for action: of the latest closed window, or raised late."""

@@ -16,6 +16,9 @@ from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.errors import UnknownKeyError
 from swift_spark.signals.net_shift import NetShift
 
+# All that a grid reads. Reading a long history costs by the column.
+COLUMNS = ["window_start", "is_open", "slice_key", "slice_value", "kind", "feature_name"]
+COLUMNS += ["status", "n_rows", "swift_score", "threshold", "shift"]
 _STATUSES = [status.value for status in Status]
 
 

@@ -75,9 +75,15 @@ class ResultsTable(Archive):
         marks = {"closed": latest_closed(table), "late_from": earliest(*late)}
         return View(first=first, unlogged_from=unlogged_from).but(**marks), table
 
-    def rows(self, first: int, until: int, slices: Collection[Slice] | None) -> pa.Table:
+    def rows(
+        self,
+        first: int,
+        until: int,
+        slices: Collection[Slice] | None,
+        columns: Collection[str] | None = None,
+    ) -> pa.Table:
         values = None if slices is None else [x.value for x in slices if x.value is not None]
-        stored = self._read(first, until, values).select(SCHEMA.names)
+        stored = self._read(first, until, values, columns).select(SCHEMA.names)
         return between(stored, first, until)
 
     def cells(self, windows: Collection[int]) -> Mapping[Cell, Summary]:
@@ -91,9 +97,15 @@ class ResultsTable(Archive):
             self._at_hand = first, self._read(first, until)
         return self._at_hand[1]
 
-    def _read(self, first: int, until: int, values: Collection[str] | None = None) -> pa.Table:
+    def _read(
+        self,
+        first: int,
+        until: int,
+        values: Collection[str] | None = None,
+        columns: Collection[str] | None = None,
+    ) -> pa.Table:
         dates = sorted({*map(self._calendar.day, self._calendar.windows(first, until))})
-        return in_order(self._signals, self._rows.read(dates, values))
+        return in_order(self._signals, self._rows.read(dates, values, columns))
 
     def _is_current(self, stored: pa.Table, progress: Progress, lead: int, since: int) -> bool:
         """Whether the rows of some windows are all there, and from today's rule and settings."""

@@ -185,6 +185,14 @@ def test_a_run_reads_neither_old_dates_nor_other_monitors(lake, changes):
     assert report.result().table["compared_with"][0].as_py() == "last 3"
 
 
+def test_the_page_of_a_job_draws_the_stored_windows_too(lake):
+    rows = pd.concat(day(n, shift=2 * (n in (1, 13))) for n in range(14) if n != 2)
+    lake.hold(rows)
+    lake.run(14, **DAILY)
+    expected = support.monitor(timed=True).track(rows, "ts", "day", ["shop"]).to_html()
+    assert lake.run(14, scan=False, **DAILY).to_html() == expected
+
+
 @pytest.mark.classic
 def test_slices_that_ended_before_the_start_are_dropped(lake):
     lake.hold(day(0).assign(shop="c"), *map(day, range(1, 5)))

@@ -87,7 +87,7 @@ class FileFolders(Folders):
         return None
 
     def read(self, selection: Selection, schema: pa.Schema) -> pa.Table:
-        series_id, dates, values = selection
+        series_id, dates, values, _ = selection
         if dates is None:
             names = self._visible(f"series_id={series_id}")
             dates = [date.fromisoformat(name.removeprefix("window_date=")) for name in names]
@@ -120,7 +120,7 @@ class FileFolders(Folders):
             list(pool.map(write_date, parts, parts.values()))
 
     def read_aside(self, folder: str, schema: pa.Schema) -> pa.Table:
-        tables = [file.read(use_threads=False) for file in self._files(folder)]
+        tables = [file.read(schema.names, use_threads=False) for file in self._files(folder)]
         tables = [table if table.schema == schema else conformed(table, schema) for table in tables]
         return tables[0] if len(tables) == 1 else pa.concat_tables([schema.empty_table(), *tables])
 

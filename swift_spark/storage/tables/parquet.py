@@ -42,7 +42,7 @@ class ParquetTable(Table):
     def read(self, selection: Selection) -> pa.Table:
         if self._folders is None:
             return self.schema.empty_table()
-        return self._folders.read(selection, self.schema)
+        return self._folders.read(selection, selection.narrow(self.schema))
 
     def unfinished(self, series_id: str) -> pa.Table:
         if self._folders is None:

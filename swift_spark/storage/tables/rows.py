@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import SparkSession
 
+from swift_spark.alarms.table import conformed
 from swift_spark.errors import FormatError
 from swift_spark.storage.series import FORMAT_VERSION
 from swift_spark.storage.tables.parquet import ParquetTable
@@ -33,12 +34,16 @@ class SeriesRows:
         self.replace(self._known(table.unfinished(series_id)))
 
     def read(
-        self, dates: Collection[date] | None = None, slice_values: Collection[str] | None = None
+        self,
+        dates: Collection[date] | None = None,
+        slice_values: Collection[str] | None = None,
+        columns: Collection[str] | None = None,
     ) -> pa.Table:
-        """Return the rows that a `Selection` of these values holds."""
+        """Return the rows that a `Selection` of these values holds, with nulls for the rest."""
         if dates is not None and not dates:
             return self.table.schema.empty_table()
-        stored = self._known(self.table.read(Selection(self.series_id, dates, slice_values)))
+        found = self.table.read(Selection(self.series_id, dates, slice_values, columns))
+        stored = conformed(self._known(found), self.table.schema)
         if not len(self._unwritten):
             return stored
         wanted = self._unwritten if dates is None else on_dates(self._unwritten, dates)

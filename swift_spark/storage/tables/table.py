@@ -26,12 +26,19 @@ _MARKS = ("series_id", "window_date", "format_version", "counts", "status")
 class Selection(NamedTuple):
     """The rows of a series on some dates, or on all.
 
-    Given `slice_values`, rows of slices with any other value may be left out.
+    Given `slice_values`, rows of slices with any other value may be left out. Given `columns`,
+    others may be.
     """
 
     series_id: str
     dates: Collection[date] | None = None
     slice_values: Collection[str] | None = None
+    columns: Collection[str] | None = None
+
+    def narrow(self, schema: pa.Schema) -> pa.Schema:
+        """Return the part of a schema that has to be read."""
+        wanted = {*(self.columns or schema.names), "slice_value", *_MARKS}
+        return pa.schema(field for field in schema if field.name in wanted)
 
 
 class Table(ABC):

@@ -49,7 +49,7 @@ class TransactionalTable(Table):
             return self.schema.empty_table()
         if selection.dates and self.target.format == "delta":
             frame = frame.where(_near(selection.dates))
-        return collected(frame, selection, self.schema)
+        return collected(frame, selection, selection.narrow(self.schema))
 
     def replace(self, series_id: str, rows: pa.Table, guard: Callable[[], None]) -> None:
         """Series share no rows, but in a table that is not partitioned by them they share files."""
