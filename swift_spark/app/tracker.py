@@ -26,12 +26,11 @@ from swift_spark.monitor import SWIFTMonitor
 from swift_spark.results import DriftReport
 from swift_spark.scan.binding import slice_keys
 from swift_spark.scan.worker.times import Clock
-from swift_spark.storage.counts_table import CountsTable
-from swift_spark.storage.format_1 import history as format_1
+from swift_spark.storage.finding import find_counts, find_results
 from swift_spark.storage.progress import Progress, Span, View, earliest
 from swift_spark.storage.restating import Stretch
 from swift_spark.storage.results_table import ResultsTable
-from swift_spark.storage.series import COUNTS, RESULTS, Series, fit_id, hashed
+from swift_spark.storage.series import COUNTS, RESULTS, Counting, fit_id, hashed
 from swift_spark.storage.tables.rows import SeriesRows, open_table
 from swift_spark.storage.target import Target
 
@@ -58,10 +57,12 @@ class Tracker:
         self._recent: pa.Table | None = None
 
         target = required(config.results, "results")
-        with workspace.using(self._tracking.counts, "Reading"):
-            self._counts = self._open_counts()
-        series = self._results_series(self._counts, fit_id(monitor.fit_))
-        series = series._replace(id=self._progress.former_results.get(series.id, series.id))
+        source, keys = self._source, sorted(self._keys)
+        counting = Counting(config.name, self._column, keys, source.columns, source.filter)
+        with workspace.using(self._tracking.counts, "Reading") as spark:
+            table = open_table(spark, self._tracking.counts, COUNTS)
+            self._counts = find_counts(table, counting, monitor.fit_, read_only=read_only)
+        series = find_results(self._counts, fit_id(monitor.fit_), self._calendar)
         # Configs that share counts may keep their results in different places.
         self._view_key = hashed(series.id, target.seen_from(self._tracking.counts))
         with workspace.using(target, "Reading") as spark:
@@ -134,39 +135,6 @@ class Tracker:
     @property
     def _statistics(self) -> list[str]:
         return sorted(self._policy.fit.reference[WHOLE].statistics)
-
-    def _open_counts(self) -> CountsTable:
-        """A migrated series holds whole windows, so it serves only windows of its own length."""
-        name, fit, source = self._workspace.config.name, self._policy.fit, self._source
-        table = open_table(self._workspace.spark, self._tracking.counts, COUNTS)
-        way = (
-            self._column.name,
-            self._period,
-            self._column.time_format,
-            sorted(self._keys),
-            source.columns,
-            source.filter,
-        )
-
-        def series_in(granularity: str) -> CountsTable:
-            series = Series.of(name, None, fit.layout.meaning, *way, granularity)
-            return CountsTable(table, series, fit.layout, self._period, self._read_only)
-
-        counts = series_in(self._calendar.granularity)
-        former_id = format_1.series_id(
-            name, fit, self._column, self._keys, source.columns, source.filter
-        )
-        if former_id and fit.former:
-            results_id = self._results_series(counts, fit.former.id_now).id
-            format_1.migrate(table, former_id, counts, fit, self._calendar, results_id)
-        if counts.progress is None and self._calendar != self._period:
-            counts = series_in(self._period.granularity)
-        if counts.progress is None:
-            table.check()
-        return counts
-
-    def _results_series(self, counts: CountsTable, fit: str) -> Series:
-        return Series.of(counts.series.monitor_name, fit, counts.series.id, self._calendar)
 
     def _scan(
         self,

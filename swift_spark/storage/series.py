@@ -11,6 +11,7 @@ import pyarrow as pa
 from swift_spark.alarms import table as rows
 from swift_spark.alarms.fitted import Fit
 from swift_spark.alarms.policy import Policy
+from swift_spark.base.periods import Calendar, TimeColumn
 from swift_spark.base.settings import VerdictSettings
 from swift_spark.counts.summary import Summary
 
@@ -31,6 +32,16 @@ COUNTS = pa.schema([*_OWNER, *_CELL, *_COUNTED, *_KEYS])
 RESULTS = pa.schema([*_OWNER, *rows.SCHEMA, ("evaluation_id", pa.string()), *_KEYS])
 
 
+class Counting(NamedTuple):
+    """How a config counts: its name, time column, sorted slice keys, added columns and filter."""
+
+    name: str
+    column: TimeColumn
+    slice_by: list[str]
+    added: dict[str, str]
+    where: str | None
+
+
 class Series(NamedTuple):
     """Whose rows these are. The id is letters and digits, so it is safe in paths and in SQL."""
 
@@ -41,6 +52,10 @@ class Series(NamedTuple):
     @classmethod
     def of(cls, monitor_name: str, fit_id: str | None, *meaning: Any) -> Series:
         return cls(monitor_name, fit_id, "s" + hashed(monitor_name, fit_id, *meaning))
+
+    def judged_by(self, fit_id: str, calendar: Calendar) -> Series:
+        """Return the series of results that a fit makes of these counts, in some windows."""
+        return Series.of(self.monitor_name, fit_id, self.id, calendar)
 
     def stamp(self, schema: pa.Schema, table: pa.Table, **same: Any) -> pa.Table:
         """Return rows in their stored form, with the series' own columns and any in `same`."""

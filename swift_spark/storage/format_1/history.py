@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -10,37 +10,25 @@ import pyarrow as pa
 from swift_spark.alarms.fitted import Fit
 from swift_spark.alarms.table import starts
 from swift_spark.base.arrays import Ints
-from swift_spark.base.periods import Calendar, TimeColumn
+from swift_spark.base.periods import Calendar
 from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.statistics import BUCKETS, OUTSIDE
 from swift_spark.counts.summary import Summary
 from swift_spark.storage.counts_table import CountsTable, damaged
 from swift_spark.storage.progress import Progress, earliest
 from swift_spark.storage.restating import Stretch
-from swift_spark.storage.series import Series
+from swift_spark.storage.series import Counting, Series
 from swift_spark.storage.tables.rows import SeriesRows
 from swift_spark.storage.tables.table import Table
 
 
-def series_id(
-    name: str,
-    fit: Fit,
-    column: TimeColumn,
-    slice_by: Sequence[str],
-    added: Mapping[str, str],
-    where: str | None,
-) -> str | None:
-    """Return the id that format 1 gave to the series of a config, if its fit is that old."""
-    return (
-        fit.former
-        and Series.of(name, fit.former.id_then, column[:3], sorted(slice_by), added, where).id
-    )
-
-
-def migrate(
-    table: Table, former_id: str, into: CountsTable, fit: Fit, calendar: Calendar, results_id: str
-) -> None:
-    """Copy a series of format 1, if there is one. Its results go on as those of `results_id`."""
+def migrate(table: Table, counting: Counting, fit: Fit, into: CountsTable) -> None:
+    """Copy the config's series of format 1, if there is one. Its results go on under their id."""
+    if fit.former is None:
+        return
+    (name, column, *others), calendar = counting, counting.column.calendar
+    former_id = Series.of(name, fit.former.id_then, column[:3], *others).id
+    results_id = into.series.judged_by(fit.former.id_now, calendar).id
     progress = into.progress or Progress(statistics=sorted([BUCKETS, OUTSIDE]))
     if former_id in progress.former_results.values():
         return
