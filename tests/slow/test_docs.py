@@ -76,7 +76,7 @@ def test_the_examples_of_the_released_manual_still_run(folder, spark, tmp_path, 
     monkeypatch.chdir(folder)
     release = released(tmp_path / "release")
     pages = [release / "README.md", *(release / "docs").glob("*.md")]
-    assert sum(len(blocks(page, "python")) for page in pages) == 11
+    assert sum(len(blocks(page, "python")) for page in pages) == 13
     for page in pages:
         execute(page, spark)
         test_yaml_examples_are_valid(page, tmp_path)

@@ -271,6 +271,14 @@ def test_a_delta_table_and_a_plain_folder_are_not_taken_for_each_other(lake, sma
     assert set(tmp_path.glob("[dp]*/**/*")) == before
 
 
+def test_a_test_without_tracking_is_stored_once_on_delta(lake, small, tmp_path):
+    once = small("lake", None, {"path": str(tmp_path / "results"), "format": "delta"})
+    once.hold(day(0))
+    for _ in range(2):
+        once.run(1, tracking=None, slice_by=None)
+    assert lake[0].read.load(str(tmp_path / "results"), "delta").count() == 6
+
+
 def test_two_series_take_turns_on_a_clustered_delta_table(lake, small, monkeypatch):
     spark, _, _ = lake
     places = [{"table": f"clustered_{role}", "format": "delta"} for role in ("counts", "results")]

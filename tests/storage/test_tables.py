@@ -56,7 +56,11 @@ def test_swapped_newer_or_damaged_tables_are_refused(lake):
     stored = pq.ParquetFile(file).read()
     for name, value, message in [("format_version", 3, "Upgrade"), ("counts", b"x", "damaged")]:
         column = pa.array([value] * len(stored), stored[name].type)
-        pq.write_table(stored.set_column(stored.column_names.index(name), name, column), file)
+        pq.write_table(
+            stored.set_column(stored.column_names.index(name), name, column),
+            file,
+            coerce_timestamps="us",
+        )
         with pytest.raises(FormatError, match=message):
             lake.run(1)
 

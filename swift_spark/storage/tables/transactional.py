@@ -25,6 +25,7 @@ from swift_spark.storage.tables.table import (
 from swift_spark.storage.target import Target
 
 _ATTEMPTS = 8
+_DELTA_INDEXED_COLUMNS = 32
 # The JVM's classes for a race that another writer has won. Python gets them under several types.
 _LOST_RACE = re.compile(
     r"\b(Concurrent\w+|(Protocol|Metadata)Changed|CommitFailed|\w*AlreadyExists)Exception"
@@ -47,24 +48,32 @@ class TransactionalTable(Table):
     def read(self, selection: Selection) -> pa.Table:
         if (frame := self._open()) is None:
             return self.schema.empty_table()
-        if selection.dates and self.target.format == "delta":
-            frame = frame.where(_near(selection.dates))
+        frame = frame.where(self._condition(selection.series_id, selection.dates))
         return collected(frame, selection, selection.narrow(self.schema))
 
     def replace(self, series_id: str, rows: pa.Table, guard: Callable[[], None]) -> None:
         """Series share no rows, but in a table that is not partitioned by them they share files."""
-        frame, dates = to_spark(self.spark, rows), dates_of(rows)
+        frame, condition = to_spark(self.spark, rows), self._condition(series_id, dates_of(rows))
         for attempt in range(1, _ATTEMPTS + 1):
             guard()
             try:
-                return self._write(frame, as_sql(series_id, dates), dates)
+                return self._write(frame, condition)
             except Exception as error:
                 if attempt == _ATTEMPTS or not _LOST_RACE.search(f"{type(error)} {error}"):
                     raise
             time.sleep(random.uniform(0, 2 * attempt))
         return None
 
-    def _write(self, frame: DataFrame, condition: str, dates: Collection[date]) -> None:
+    def _condition(self, series_id: str, dates: Collection[date] | None) -> str:
+        """Delta skips files by their first columns alone, so a late one gets an early stand-in."""
+        exact, is_late = as_sql(series_id, dates), len(self.schema) > _DELTA_INDEXED_COLUMNS
+        if not (dates and is_late and self.target.format == "delta"):
+            return exact
+        first, last = min(dates) - timedelta(days=2), max(dates) + timedelta(days=3)
+        near = f"window_start >= TIMESTAMP'{first}' AND window_start < TIMESTAMP'{last}'"
+        return f"{exact} AND (window_start IS NULL OR {near})"
+
+    def _write(self, frame: DataFrame, condition: str) -> None:
         name, is_iceberg = self.target.table, self.target.format == "iceberg"
         if name and not self._is_prepared:
             # Iceberg can only replace whole files.
@@ -73,8 +82,7 @@ class TransactionalTable(Table):
         if is_iceberg:
             frame.writeTo(str(name)).overwrite(F.expr(condition))
             return
-        writer = frame.write.format("delta").mode("overwrite")
-        writer = writer.option("replaceWhere", f"{condition} AND ({_near(dates)})")
+        writer = frame.write.format("delta").mode("overwrite").option("replaceWhere", condition)
         if name:
             writer.saveAsTable(name)
             return
@@ -90,12 +98,3 @@ class TransactionalTable(Table):
             self.check_columns(frame.columns)
             self._is_known = True
         return frame
-
-
-def _near(dates: Collection[date]) -> str:
-    """Delta skips files by its first 32 columns alone, and `window_date` is not among those."""
-    first, last = (
-        min(dates) - timedelta(days=2),
-        min(max(dates), date(9000, 1, 1)) + timedelta(days=3),
-    )
-    return f"window_start IS NULL OR window_start BETWEEN TIMESTAMP'{first}' AND TIMESTAMP'{last}'"
