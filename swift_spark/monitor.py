@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence, Sized
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -192,7 +193,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
             policy.baseline() if X_compare is None else Baseline(first, "first table", n_earlier)
         )
         return SWIFTResult(
-            policy, judge_once(policy, baseline, current), lambda _: (baseline, current)
+            policy, judge_once(policy, baseline, current), partial(_same_pair, (baseline, current))
         )
 
     def track(
@@ -332,6 +333,11 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         if X_compare is None:
             return self._fitted().reference[WHOLE], self.summarize(X)
         return self.summarize(X), self.summarize(X_compare)
+
+
+def _same_pair(pair: tuple[Baseline, Summary], status: str) -> tuple[Baseline, Summary]:
+    """A test rests on one comparison. Unlike a lambda, this leaves its result picklable."""
+    return pair
 
 
 def _time_col(y: Any, time_col: Name | None) -> str | None:

@@ -1,4 +1,5 @@
 import json
+import pickle
 import subprocess
 import sys
 
@@ -52,6 +53,11 @@ def test_the_order_of_stored_rows_does_not_matter():
     report = shop.report(shop.table(), None, shop.broken(), shop.broken())
     shuffled = report.table.take(np.random.default_rng(0).permutation(len(report.table)))
     assert in_order(report.fit.signals, shuffled).equals(report.table)
+
+
+def test_results_and_reports_survive_pickling():
+    for findings in shop.monitor().test(shop.broken()), shop.report(shop.broken()):
+        assert pickle.loads(pickle.dumps(findings)).explain("kind") == findings.explain("kind")
 
 
 def test_to_html_writes_what_it_returns(tmp_path):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from swift_spark.alarms.policy import Policy
-from swift_spark.base.periods import Calendar, TimeColumn
+from swift_spark.base.periods import Calendar, TimeColumn, earliest
 from swift_spark.base.words import counted, listed, window_label
 from swift_spark.counts.cells import WHOLE, Cell
 from swift_spark.counts.history import History, strays
@@ -36,10 +36,9 @@ class LeftOut(NamedTuple):
 
 
 def whole_windows(
-    calendar: Calendar, start: int | None, *ends: int | None
+    calendar: Calendar, start: int | None, until: int | None
 ) -> tuple[int | None, int | None]:
-    """Widen the time from `start` to the first of the `ends` to whole windows."""
-    until = min((each for each in ends if each is not None), default=None)
+    """Widen the time from `start` to `until` to whole windows."""
     if start is not None and until is not None and start >= until:
         raise ConfigError(
             f"The start, {calendar.local(start)}, must lie before the end, {calendar.local(until)}."
@@ -59,7 +58,7 @@ def scan_history(
 ) -> tuple[History, LeftOut]:
     """Count each window that touches ``[start, end)`` and began before `as_of`."""
     calendar, period = column.calendar, policy.fit.period_for(column.calendar)
-    first, last = whole_windows(calendar, start, end, as_of)
+    first, last = whole_windows(calendar, start, earliest(end, as_of))
     clock = Clock(column, calendar.granularity, period.granularity, first, last)
     cells = policy.fit.count(table, clock, slice_by).cells
 

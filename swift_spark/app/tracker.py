@@ -18,6 +18,7 @@ from swift_spark.app.config import required
 from swift_spark.app.passes import Passes, resume_at
 from swift_spark.app.sources import explaining
 from swift_spark.app.workspace import Workspace
+from swift_spark.base.periods import earliest
 from swift_spark.base.words import counted, listed, window_label
 from swift_spark.counts.cells import WHOLE, Cell, Slice
 from swift_spark.counts.summary import Summary
@@ -27,7 +28,7 @@ from swift_spark.results import DriftReport
 from swift_spark.scan.binding import slice_keys
 from swift_spark.scan.worker.times import Clock
 from swift_spark.storage.finding import find_counts, find_results
-from swift_spark.storage.progress import Progress, Span, View, earliest
+from swift_spark.storage.progress import Progress, Span, View
 from swift_spark.storage.restating import Stretch
 from swift_spark.storage.results_table import ResultsTable
 from swift_spark.storage.series import COUNTS, RESULTS, Counting, fit_id, hashed

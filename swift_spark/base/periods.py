@@ -113,3 +113,8 @@ class TimeColumn(NamedTuple):
             )
         self.calendar.checked()
         return self._replace(name=name)
+
+
+def earliest(*instants: int | None) -> int | None:
+    """Return the first of the instants that are given."""
+    return min((each for each in instants if each is not None), default=None)

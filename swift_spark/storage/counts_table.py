@@ -13,14 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from swift_spark.base import limits
-from swift_spark.base.periods import Calendar
+from swift_spark.base.periods import Calendar, earliest
 from swift_spark.base.threads import spans
 from swift_spark.counts.cells import WHOLE, Cell, Slice
 from swift_spark.counts.codec import pack, unpack
 from swift_spark.counts.layout import Layout
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConflictError, FormatError
-from swift_spark.storage.progress import Progress, Span, earliest
+from swift_spark.storage.progress import Progress, Span
 from swift_spark.storage.restating import Stretch, restate
 from swift_spark.storage.series import COUNTS, Series
 from swift_spark.storage.tables.rows import SeriesRows, on_dates

@@ -7,7 +7,7 @@ from typing import Self
 
 from pydantic import Field
 
-from swift_spark.base.periods import Calendar
+from swift_spark.base.periods import Calendar, earliest
 from swift_spark.base.settings import Strict
 
 Span = tuple[int, int]
@@ -107,8 +107,3 @@ class Progress(_Changeable):
         """Whether a window had not ended when it was last scanned."""
         last = calendar.end(window)
         return not any(start < last <= end for start, end in self.read)
-
-
-def earliest(*instants: int | None) -> int | None:
-    """Return the first of the instants that are given."""
-    return min((each for each in instants if each is not None), default=None)

@@ -13,13 +13,13 @@ from swift_spark.alarms.policy import Policy
 from swift_spark.alarms.record import RECENT_WINDOWS, Archive, between, latest_closed
 from swift_spark.alarms.state import State
 from swift_spark.alarms.table import SCHEMA, in_order, of_slice, starts, states_after
-from swift_spark.base.periods import Calendar
+from swift_spark.base.periods import Calendar, earliest
 from swift_spark.counts.cells import WHOLE, Cell, Slice
 from swift_spark.counts.history import History
 from swift_spark.counts.summary import Summary
 from swift_spark.storage.counts_table import CountsTable
 from swift_spark.storage.late_alarms import with_late_alarms
-from swift_spark.storage.progress import Progress, View, earliest
+from swift_spark.storage.progress import Progress, View
 from swift_spark.storage.series import RESULTS, Series, evaluation_id
 from swift_spark.storage.tables.folders import by_date
 from swift_spark.storage.tables.rows import SeriesRows

@@ -10,12 +10,12 @@ import pyarrow as pa
 from swift_spark.alarms.fitted import Fit
 from swift_spark.alarms.table import starts
 from swift_spark.base.arrays import Ints
-from swift_spark.base.periods import Calendar
+from swift_spark.base.periods import Calendar, earliest
 from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.statistics import BUCKETS, OUTSIDE
 from swift_spark.counts.summary import Summary
 from swift_spark.storage.counts_table import CountsTable, damaged
-from swift_spark.storage.progress import Progress, earliest
+from swift_spark.storage.progress import Progress
 from swift_spark.storage.restating import Stretch
 from swift_spark.storage.series import Counting, Series
 from swift_spark.storage.tables.rows import SeriesRows
