@@ -6,6 +6,7 @@ import sys
 SUITES = {
     "spark": ["on_spark"],
     "driver": ["on_driver"],
+    "backtest": ["backtest"],
     "models": ["models"],
     "wide": ["wide pandas", "wide classic", "wide connect", "commands"],
     "scale": ["scale"],

@@ -4,8 +4,8 @@ model: out/flights_model.txt
 monitor: out/flights_weekly_monitor.json
 
 settings:
-  min_effect: 0.05   # in standard deviations of the model's raw output
-  alpha: 0.05
+  false_alarm_rate: 0.02   # the share of healthy weeks that may raise a new alarm
+  min_effect: 0.05         # in standard deviations of the model's raw output
 
 time:                # lets the fit learn how far the reference's own days and weeks move
   column: departure
@@ -28,6 +28,9 @@ tracking:
   look_back: 2          # closed windows that each run reads again, for late rows
   counts:
     path: out/flights_counts
+
+# accept:             # a drift to live with: it becomes the baseline, and the job passes
+#   - {signal: all, date: 2013-07-22, reason: The reference has no summer}
 
 results:
   path: out/flights_results

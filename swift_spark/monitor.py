@@ -18,15 +18,17 @@ from swift_spark.alarms.evaluation import evaluate, judge_once
 from swift_spark.alarms.fitted import Fit
 from swift_spark.alarms.policy import Policy
 from swift_spark.alarms.record import Held, Record
+from swift_spark.alarms.thresholds import last
 from swift_spark.alarms.tracking import scan_history
 from swift_spark.base.files import Location
 from swift_spark.base.names import Name, as_name
 from swift_spark.base.periods import Calendar, Moment, TimeColumn
-from swift_spark.base.settings import BaselineChoice, Settings
+from swift_spark.base.settings import Acceptance, Accepting, BaselineChoice, Settings
 from swift_spark.counts.cells import WHOLE
 from swift_spark.counts.lookup import Label
 from swift_spark.counts.summary import Summary, require_rows
 from swift_spark.errors import ConfigError, DataError, NotFittedError
+from swift_spark.reporting.outlook import Outlook
 from swift_spark.results import DriftReport, SWIFTResult
 from swift_spark.scan.binding import as_frame, bind_inputs, converted, slice_keys
 from swift_spark.scan.frame import Frame
@@ -52,7 +54,8 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     n_permutations
         The least number of draws behind a small p-value.
     min_effect
-        The least score that counts as drift, in standard deviations of the model's raw output.
+        The least score that counts as drift, in standard deviations of the model's raw output. A
+        mapping gives it by name, and under "default" for the others.
     n_synthetic
         The number of reference rows that are moved into an empty bucket to give it a level.
     max_fit_rows
@@ -61,6 +64,8 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         The seed of the fit sample and of the draws.
     min_rows
         A window with fewer rows gets the status "too few rows".
+    false_alarm_rate
+        The share of healthy windows that may raise any new alarm, over all signals and slices.
     features_col
         A vector or array column that holds all features, used in frames that have it.
     feature_names, categories, missing
@@ -78,12 +83,13 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         alpha: float = 0.05,
         correction: str = "benjamini-hochberg",
         n_permutations: int = 1000,
-        min_effect: float = 0.05,
+        min_effect: float | Mapping[str, float] = 0.05,
         n_synthetic: int = 100,
         max_fit_rows: int = 100_000,
         random_state: int = 42,
         *,
         min_rows: int = 30,
+        false_alarm_rate: float = 0.02,
         features_col: str | None = None,
         feature_names: Sequence[str] | None = None,
         categories: Mapping[str, Sequence[Label]] | None = None,
@@ -99,6 +105,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         self.max_fit_rows = max_fit_rows
         self.random_state = random_state
         self.min_rows = min_rows
+        self.false_alarm_rate = false_alarm_rate
         self.features_col = features_col
         self.feature_names = feature_names
         self.categories = categories
@@ -118,7 +125,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     ) -> Self:
         """Learn buckets, levels and thresholds from the reference, in three Spark passes.
 
-        With `time_col`, thresholds also reflect how far the reference's own periods move. With
+        With `time_col`, a backtest on the reference's periods chooses peers and thresholds. With
         `slice_by`, `track` compares each slice with the same slice of the reference. A target in
         `y` is ignored, and a column's name in its place stands for `time_col`.
         """
@@ -131,6 +138,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         frame = as_frame(X)
         self.fit_ = fitting.fit(self.model, settings, frame, time, slice_keys(slice_by), logged)
         self._columns_out = self._transformed(frame)
+        self.policy()  # Refuses a min_effect of a name that the model lacks.
         for note in self.notes_:
             warnings.warn(note, stacklevel=2)
         return self
@@ -189,9 +197,9 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         first, current = self._pair(X, X_compare)
         require_rows(first, current)
         n_earlier = max(round(len(first.periods) / max(len(current.periods), 1)), 1)
-        baseline = (
-            policy.baseline() if X_compare is None else Baseline(first, "first table", n_earlier)
-        )
+        baseline = Baseline(first, "first table", last(n_earlier))
+        if X_compare is None:
+            baseline = Baseline.of_reference(policy.fit, WHOLE, current)
         return SWIFTResult(
             policy, judge_once(policy, baseline, current), partial(_same_pair, (baseline, current))
         )
@@ -209,15 +217,17 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         start: Moment | None = None,
         end: Moment | None = None,
         as_of: Moment | None = None,
+        accept: Sequence[Mapping[str, Any]] = (),
     ) -> DriftReport:
         """Judge every window, for the whole table and for each slice, in one pass.
 
         The time settings default to those of the fit. `baseline` is "reference", "previous" or a
         number of earlier windows. `start` and `end` limit the windows that are read. Windows up to
-        `as_of` are reported even if empty, and one that ends after it is marked as open.
+        `as_of` are reported even if empty, and one that ends after it is marked as open. Each
+        entry of `accept` has a `signal`, a `date`, a `reason`, and perhaps a `slice`.
         """
         keys = slice_keys(slice_by)
-        policy = self.policy(baseline, keys)
+        policy = self.policy(baseline, keys, Accepting.parse({"accept": accept}, "accept").accept)
         column = policy.fit.time_column(time_col, granularity, time_zone, time_format)
         span = (None if t is None else column.calendar.instant(t) for t in (start, end, as_of))
         history, left_out = scan_history(policy, X, column, keys, *span)
@@ -232,7 +242,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
                 "to have the empty window reported."
             )
         table = evaluate(policy, history)
-        held, first = Held(table, history.cells), history.windows[0]
+        held, first = Held(table, {**history.cells, **history.completed}), history.windows[0]
         return DriftReport(Record(policy, column.calendar, keys, first, table, held, left_out))
 
     def plot_buckets(
@@ -303,14 +313,24 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         )
 
     @property
+    def backtest_(self) -> Outlook:
+        """What the backtest lets one expect of tracking with the fit's slices. Print it."""
+        return Outlook(self.policy(slice_by=self._fitted().slice_by))
+
+    @property
     def notes_(self) -> tuple[str, ...]:
-        """What the fit had to do otherwise than asked, such as sampling fewer rows."""
+        """What the fit did otherwise than asked, and any outage or trend in the reference."""
         return (*self._fitted().notes, *self._fitted().signals.notes())
 
-    def policy(self, baseline: str | int = "reference", slice_by: Sequence[str] = ()) -> Policy:
+    def policy(
+        self,
+        baseline: str | int = "reference",
+        slice_by: Sequence[str] = (),
+        accept: Sequence[Acceptance] = (),
+    ) -> Policy:
         """Return the fit together with the current settings, which turns counts into verdicts."""
-        settings = self.settings()
-        return Policy(self._fitted().sliced_by(slice_by), settings, BaselineChoice.parse(baseline))
+        settings, choice = self.settings(), BaselineChoice.parse(baseline)
+        return Policy(self._fitted().sliced_by(slice_by), settings, choice, slice_by, accept)
 
     def __sklearn_clone__(self) -> Self:
         copy = type(self)(**self.get_params(deep=False))  # A cloned model would be unfitted.
@@ -335,7 +355,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         return self.summarize(X), self.summarize(X_compare)
 
 
-def _same_pair(pair: tuple[Baseline, Summary], status: str) -> tuple[Baseline, Summary]:
+def _same_pair(pair: tuple[Baseline, Summary], position: int) -> tuple[Baseline, Summary]:
     """A test rests on one comparison. Unlike a lambda, this leaves its result picklable."""
     return pair
 

@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from swift_spark.alarms import table as rows
 from swift_spark.alarms.baselines import Baseline
+from swift_spark.alarms.outcome import ALARMS, Status
 from swift_spark.alarms.policy import Policy
 from swift_spark.alarms.record import Record
-from swift_spark.alarms.state import ALARMS, Status
 from swift_spark.base.names import Name
 from swift_spark.base.periods import Moment
 from swift_spark.base.words import baseline_name, window_label
@@ -27,6 +27,7 @@ from swift_spark.signals.explanation import Explanation
 from swift_spark.signals.feature import Features
 from swift_spark.signals.net_shift import NetShift
 from swift_spark.signals.prediction import Prediction
+from swift_spark.signals.volume import Volume
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
@@ -57,16 +58,18 @@ class FeatureResult:
     explanation: str | None
     # The same rows give equal results, whatever came before them.
     status: str = field(compare=False)
+    reason: str | None = field(compare=False)
 
 
-# From a row's status to what its verdict rests on: a baseline, and the rows that were judged.
-Compared = Callable[[str], tuple[Baseline, Summary]]
+# From a row's position to what its verdict rests on: a baseline, and the rows that were judged.
+Compared = Callable[[int], tuple[Baseline, Summary]]
 # A result takes the first of these that any of its rows has.
 _TELLING = (
     Status.NEW_DRIFT,
     Status.ONGOING_DRIFT,
     Status.TOO_FEW_ROWS,
     Status.RECOVERED,
+    Status.ACCEPTED,
     Status.OK,
 )
 
@@ -78,8 +81,8 @@ class SWIFTResult(Findings):
     ----------
     feature_results
         A `FeatureResult` for each feature, in the model's order. ``result[name]`` gives one.
-    prediction, model
-        The verdicts on the prediction column, if one is monitored, and on the net shift.
+    prediction, model, volume
+        The verdicts on any prediction column, on the net shift and, in a report, on the row count.
     swift_max, swift_mean, swift_weighted
         The largest score, the mean score, and the mean weighted by mean absolute SHAP value.
     """
@@ -95,6 +98,7 @@ class SWIFTResult(Findings):
         span = self.fit.signals.span
         self._results, self.feature_results = results, tuple(results[span(Features)])
         self.prediction = next(iter(results[span(Prediction)]), None)
+        self.volume = next(iter(results[span(Volume)]), None)
         (self.model,), (whole,) = results[span(NetShift)], records[span(NetShift)]
         self.swift_max: float = whole["swift_max"]
         self.swift_mean: float = whole["swift_mean"]
@@ -118,16 +122,18 @@ class SWIFTResult(Findings):
 
     @property
     def has_drift(self) -> bool:
-        """Whether a feature, the prediction column or the net shift drifted."""
+        """Whether a feature, the prediction column, the net shift or the volume is in alarm."""
         return self.status in ALARMS
 
     @property
     def summary(self) -> Summary:
         """The counts of the rows that were judged."""
-        return self._compared(self.status)[1]
+        return self._compared(self.fit.signals.n_compared)[1]
 
     def __getitem__(self, name: str | int) -> FeatureResult:
-        return self._results[self.fit.signals.find(name)]
+        if (position := self.fit.signals.find(name)) == len(self._results):
+            raise UnknownKeyError("A test has no volume. Only tracked windows have one.")
+        return self._results[position]
 
     def keys(self) -> list[str]:
         """Return the names of the features, and then that of any prediction column."""
@@ -145,7 +151,7 @@ class SWIFTResult(Findings):
     def explain(self, feature: str) -> Explanation:
         """Return the ranges or categories that account for a feature's shift."""
         signal, index = self.fit.signals.bucketed(feature)
-        baseline, current = self._compared(self[feature].status)
+        baseline, current = self._compared(self.fit.signals.find(feature))
         output = signal.highest_output(
             baseline.summary, current, index, self._policy.settings.order
         )
@@ -159,7 +165,7 @@ class SWIFTResult(Findings):
         from swift_spark.reporting.bucket_plot import plot_buckets
 
         return plot_buckets(
-            self.fit.signals, feature, self._samples(self[feature].status), **options
+            self.fit.signals, feature, self._samples(self.fit.signals.find(feature)), **options
         )
 
     def plot_swift_scores(
@@ -174,8 +180,8 @@ class SWIFTResult(Findings):
         tables = [self.table] if other is None else [self.table, other.table]
         return plot_swift_scores(self.fit.profile.scale, tables, **options)
 
-    def _samples(self, status: str) -> dict[str, Summary]:
-        baseline, current = self._compared(status)
+    def _samples(self, position: int) -> dict[str, Summary]:
+        baseline, current = self._compared(position)
         return {baseline_name(baseline.name): baseline.summary, "current": current}
 
     def _columns(self) -> list[str]:
@@ -184,12 +190,13 @@ class SWIFTResult(Findings):
     def _digest(self) -> Digest:
         from swift_spark.reporting import digest
 
-        return digest.of_result(self.fit, self.table, self._compared(self.status)[0].summary)
+        baseline, _ = self._compared(self.fit.signals.n_compared)
+        return digest.of_result(self.fit, self.table, baseline.summary)
 
     def _page(self) -> str:
         from swift_spark.reporting import page
 
-        return page.page(self._digest(), self._policy, lambda row: self._samples(row["status"]))
+        return page.page(self._digest(), self._policy, lambda row: self._samples(row["position"]))
 
 
 class DriftReport(Findings):
@@ -221,8 +228,8 @@ class DriftReport(Findings):
     def alarms(self) -> pd.DataFrame:
         """Return the rows that call for action.
 
-        In the latest closed window those are drift, a whole table without enough rows, and a slice
-        that has just lost its rows. A job adds earlier alarms that it could only raise late.
+        Those are the latest closed window's alarms, its lack of rows, and the open window's new
+        alarms. A job adds earlier alarms that it could only raise late.
         """
         return rows.to_pandas(self.record.alarms().select(self._columns()), self.time_zone)
 
@@ -300,7 +307,7 @@ class DriftReport(Findings):
         def samples(row: dict[str, Any]) -> dict[str, Summary]:
             window = int(row["window_start"].timestamp())
             cell = cell_of(Slice(row["slice_key"], row["slice_value"]), window)
-            baseline, current = record.compared(cell, row["status"])
+            baseline, current = record.compared(cell, row["position"])
             names = baseline_name(baseline.name), window_label(record.calendar, window)
             return dict(zip(names, (baseline.summary, current), strict=True))
 

@@ -33,18 +33,18 @@ def test_json_has_null_for_an_unbounded_number():
 
 
 def test_json_of_a_report_has_iso_times_and_no_verdict_for_an_empty_window():
-    last = strict_json(shop.report(shop.table(), None).to_json())[-1]
+    last = strict_json(shop.report(shop.table(), None).to_json())[-2]
     assert last["window_start"] == "2024-03-02T00:00:00+00:00"
     assert (last["status"], last["is_drifted"], last["swift_score"]) == ("no data", None, None)
 
 
 def test_a_report_explains_any_cell_as_its_table_does():
-    report = shop.report(shop.broken(), shop.table(), slice_by=["shop"])
+    report = shop.report(shop.table(), shop.broken(), shop.table(), slice_by=["shop"])
     rows = report.to_pandas().query("slice_value == 'b' and feature_name == 'kind'")
-    first = report.explain("kind", "2024-03-01", "shop", "b")
-    assert first.sentence == rows.explanation.iloc[0]
+    first = report.explain("kind", "2024-03-02", "shop", "b")
+    assert first.sentence == rows.explanation.iloc[1]
     latest = report.explain("kind", slice_key="shop", slice_value="b")
-    assert [first.shift, latest.shift] == pytest.approx(rows["shift"].tolist())
+    assert [first.shift, latest.shift] == pytest.approx(rows["shift"].tolist()[1:])
     with pytest.raises(UnknownKeyError, match="no rows for shop = c"):
         report.explain("kind", slice_key="shop", slice_value="c")
 

@@ -19,6 +19,8 @@ from benchmarks.alarms.peers import Column
 from benchmarks.alarms.scenarios import SCENARIOS, Drift
 from swift_spark import SWIFTMonitor
 from swift_spark.alarms.baselines import Baseline
+from swift_spark.alarms.policy import Occasion
+from swift_spark.alarms.thresholds import last
 from swift_spark.base.arrays import Floats, Ints
 from swift_spark.counts.summary import Summary
 
@@ -98,7 +100,9 @@ Alarms = dict[tuple[str, bool], bool]
 
 def swift_alarms(monitor: SWIFTMonitor, baseline: Summary, current: Summary) -> Alarms:
     """Return whether each SWIFT verdict alarms, by its name and use of the prediction column."""
-    found = monitor.policy().compare(Baseline(baseline, "first table"), current)
+    found = monitor.policy().compare(
+        Baseline(baseline, "first table", last(1)), current, Occasion()
+    )
     effects = np.where(found.is_significant, found.score / found.threshold * monitor.min_effect, 0)
     verdicts = {SWIFT: found.is_drifted}
     verdicts |= {f"min_effect={least}": effects > least for least in OTHER_EFFECTS}

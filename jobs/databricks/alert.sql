@@ -16,7 +16,7 @@ dated AS (
 alarms AS (
   SELECT monitor_name, window_start, slice_key, slice_value, feature_name, status, explanation
   FROM dated
-  WHERE needs_action AND (ended = series_closed OR raised_late)
+  WHERE needs_action AND (ended = series_closed OR is_open OR raised_late)
     -- A series that its monitor has left behind, as after a new fit, no longer counts.
     AND (series_ended > monitor_began OR series_ended = monitor_ended)
 )

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from swift_spark.alarms.thresholds import Thresholds
+from swift_spark.base.arrays import Floats
 from swift_spark.base.names import loosely
-from swift_spark.base.periods import GRANULARITIES, Calendar, TimeColumn
-from swift_spark.counts.cells import Slice
+from swift_spark.base.periods import DAY, GRANULARITIES, Calendar, TimeColumn
+from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.layout import Layout
-from swift_spark.counts.reference import ReferencePeriods
+from swift_spark.counts.peers import Peers
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError
 from swift_spark.scan.binding import Vector, as_frame, bind_inputs
@@ -35,10 +38,15 @@ class Fit:
 
     Attributes
     ----------
-    reference, thresholds
-        For the whole table and each slice of the reference, its counts and its usual scores.
-    periods
-        For the same, the counts over time, from which thresholds can be found with no scan.
+    reference
+        The counts of the whole table, and of each slice that has enough rows.
+    peers
+        For the same, where it differs from those: the counts by season, weekday or hour, and
+        without outages.
+    rhythms
+        For the same, how the rows are spread over the week.
+    shares
+        With a time column, each slice's share of the rows: at first, at last or in all, if less.
     former
         For a monitor that began in format 1, what finds its stored history.
     """
@@ -48,9 +56,11 @@ class Fit:
     time: TimeColumn | None
     slice_by: tuple[str, ...]
     reference: dict[Slice, Summary]
-    thresholds: dict[Slice, Thresholds]
     notes: tuple[str, ...]
-    periods: dict[Slice, ReferencePeriods] = field(default_factory=dict)
+    thresholds: Thresholds = field(default_factory=Thresholds)
+    peers: dict[Slice, Peers] = field(default_factory=dict)
+    rhythms: dict[Slice, Floats] = field(default_factory=dict)
+    shares: dict[Slice, float] = field(default_factory=dict)
     former: Former | None = None
 
     @property
@@ -85,17 +95,34 @@ class Fit:
             )
         return windows._replace(granularity="hour" if fitted == "hour" else "day")
 
+    def in_own_periods(self, summary: Summary) -> Summary:
+        """Return a summary of days as one of weeks or months, if the fit counts in those."""
+        if self.time is None or self.time.calendar.seconds <= DAY:
+            return summary
+        noons = (summary.periods + DAY // 2).tolist()
+        return replace(summary, periods=np.unique([*map(self.time.calendar.start, noons)]))
+
+    def least_share(self, where: Slice) -> float:
+        """Return the share of the rows that a slice can be expected to have."""
+        n_rows = self.reference[where].n_rows if where in self.reference else 0
+        return self.shares.get(where, n_rows / self.reference[WHOLE].n_rows)
+
     def sliced_by(self, keys: Sequence[str]) -> Fit:
         """Return this fit with its slice columns spelled as in `keys`, since names bind loosely."""
         names = {loosely(k): k for k in keys if k not in self.slice_by and not {*"'\""} & {*k}}
         spelled = {k: names.get(loosely(k), k) for k in self.slice_by if k not in keys}
 
-        def renamed(by_slice: dict[Slice, Any]) -> dict[Slice, Any]:
+        def renamed(by_slice: Mapping[Slice, Any]) -> dict[Slice, Any]:
             return {Slice(spelled.get(str(k), k), value): x for (k, value), x in by_slice.items()}
 
-        thresholds, periods = renamed(self.thresholds), renamed(self.periods)
+        peaks = {spelled.get(str(k), k): x for k, x in self.thresholds.peaks.items()}
         return replace(
-            self, reference=renamed(self.reference), thresholds=thresholds, periods=periods
+            self,
+            reference=renamed(self.reference),
+            thresholds=replace(self.thresholds, usual=renamed(self.thresholds.usual), peaks=peaks),
+            peers=renamed(self.peers),
+            rhythms=renamed(self.rhythms),
+            shares=renamed(self.shares),
         )
 
     def count(self, table: Any, clock: Clock | None = None, slice_by: Sequence[str] = ()) -> Scan:

@@ -1,136 +1,232 @@
-"""The rule: a signal has drifted when its score is significant and above its threshold."""
+"""Turns counts into comparisons, under thresholds that keep the whole monitor to its budget."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from enum import StrEnum
-from typing import Any, NamedTuple
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import ndtri
 
-from swift_spark.alarms.baselines import Baseline
+from swift_spark.alarms.baselines import ACCEPTED, Baseline
+from swift_spark.alarms.comparison import Comparison, Rule
 from swift_spark.alarms.fitted import Fit
-from swift_spark.alarms.thresholds import QUIET, STUCK_MARGIN, Usual, without_excess_noise
-from swift_spark.base.arrays import Bools, Floats, Ints
-from swift_spark.base.settings import BaselineChoice, VerdictSettings
+from swift_spark.alarms.readings import (
+    MEASURES,
+    NULLS,
+    OUTSIDE,
+    PILE_UP,
+    UNSEEN,
+    Readings,
+    read,
+    score,
+)
+from swift_spark.alarms.thresholds import BREAK, PEERS, last, multiple
+from swift_spark.base.arrays import Bools, Floats
+from swift_spark.base.periods import WEEK
+from swift_spark.base.settings import MIN_EFFECT, Acceptance, BaselineChoice, VerdictSettings
 from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.summary import Summary
-from swift_spark.signals.signal import Signal
+from swift_spark.errors import ConfigError, UnknownKeyError
+from swift_spark.signals.feature import Features
+from swift_spark.signals.net_shift import NetShift
+from swift_spark.signals.registry import Signals
 from swift_spark.stats.pairs import Pairs
 
 REFERENCE = BaselineChoice()
+# Volume is learned apart from the backtest, so it has its own part of the budget.
+VOLUME_SHARE = 0.2
+# The scores and the checks of integrity each get this part, since about half their alarms coincide.
+_BACKTEST_SHARE = 0.6
+# With no backtest, the rise of a pile-up that counts: as from a third of the rows to four fifths.
+_GROSS_PILE_UP = 1.0
 
 
-class Rule(StrEnum):
-    """What set a threshold."""
+class Occasion(NamedTuple):
+    """Where and when rows are judged.
 
-    MIN_EFFECT = "min_effect"
-    USUAL = "usual level"
-    TOO_FEW_PERIODS = "min_effect (too few reference periods)"
-    WAIVED = "min_effect (usual level waived)"
+    Attributes
+    ----------
+    length
+        Their number of the fit's periods, or 0 if that is not known.
+    n_cells
+        The cells of their window, which share its budget. None for a test.
+    n_looks
+        How often their window is judged while it is open.
+    """
 
-
-class Comparison(NamedTuple):
-    """The verdicts on some rows against a baseline. Each array has an entry per signal name."""
-
-    baseline: Baseline
-    current: Summary
-    score: Floats
-    shift: Floats
-    output: Ints
-    p_value: Floats
-    is_significant: Bools
-    threshold: Floats
-    rule: NDArray[Any]
-
-    @property
-    def is_counted(self) -> Bools:
-        """False where one side was counted before the fit had that signal."""
-        return ~np.isnan(self.score)
-
-    @property
-    def is_drifted(self) -> Bools:
-        return self.is_significant & (self.score > self.threshold)
+    where: Slice = WHOLE
+    length: int = 0
+    n_cells: int | None = None
+    n_looks: int = 1
 
 
 class Policy:
-    """Chooses baselines and thresholds, and so turns counts into verdicts."""
+    """A fit, with all the settings that its verdicts depend on."""
 
     # Raise it with any change to what the same counts give, and stored results are judged again.
-    VERSION = 2
+    VERSION = 3
 
     def __init__(
-        self, fit: Fit, settings: VerdictSettings, choice: BaselineChoice = REFERENCE
+        self,
+        fit: Fit,
+        settings: VerdictSettings,
+        choice: BaselineChoice = REFERENCE,
+        slice_by: Sequence[str] = (),
+        accept: Sequence[Acceptance] = (),
     ) -> None:
         self.fit, self.settings, self.choice = fit, settings, choice
-        self._floors = settings.min_effect * np.array([x.spread for x, _ in fit.signals.owners])
-        self._noise: dict[Slice, Floats] = {}
+        self.slice_by, self.accept = tuple(slice_by), tuple(accept)
+        self.floors = _floors(fit.signals, settings.min_effect)
+        self._multiples: dict[tuple[int, int], Floats] = {}
 
-    def baseline(self, where: Slice = WHOLE, earlier: Sequence[Summary] = ()) -> Baseline:
-        """Return the earlier windows. With none, return the slice's part of the reference."""
-        if earlier:
-            return Baseline.of_windows(earlier)
-        home = self._home(where)
-        return Baseline(
-            self.fit.reference[home], "reference" if home == where else "whole reference"
-        )
-
-    def compare(self, baseline: Baseline, current: Summary, where: Slice = WHOLE) -> Comparison:
-        """Judge some rows of a slice."""
-        pair = Pairs.of(baseline.summary, current, self.settings.order)
-        tested = zip(*(self._test(signal, pair) for signal in self.fit.signals), strict=True)
-        score, shift, output, p_value, is_significant = map(np.concatenate, tested)
-        thresholds = self._thresholds(baseline, current, self._home(where))
-        return Comparison(
-            baseline, current, score, shift, output, p_value, is_significant, *thresholds
-        )
-
-    def _home(self, where: Slice) -> Slice:
-        """Return the slice of the reference that stands for `where`: itself, or the whole."""
+    def knows(self, where: Slice) -> bool:
+        """Whether the reference shows what is healthy in a slice."""
         known = self.fit.reference.get(where)
-        return where if known is not None and known.n_rows >= self.settings.min_rows else WHOLE
+        return where == WHOLE or (known is not None and known.n_rows >= self.settings.min_rows)
 
-    def _test(self, signal: Signal, pair: Pairs) -> tuple[Floats, Floats, Ints, Floats, Bools]:
-        if not all(x.name in pair.before and x.name in pair.after for x in signal.accumulators):
-            unknown, zeros = np.full(len(signal.names), np.nan), np.zeros(len(signal.names), int)
-            return unknown, unknown, zeros, unknown, zeros > 0
-        moves = signal.measure(pair)
-        highest = moves.scores[0].argmax(axis=0), np.arange(len(signal.names))
-        p_values = signal.p_values(pair, moves, self.settings)
-        significant = signal.significant(p_values, self.settings)
-        return moves.scores[0][highest], moves.shifts[0][highest], highest[0], p_values, significant
+    def is_backtested(self, occasion: Occasion) -> bool:
+        """Whether the backtest shows how far such windows of this slice move."""
+        thresholds = self.fit.thresholds
+        has_length = thresholds.length_for(occasion.length) is not None
+        has_slice = occasion.where in thresholds.usual and self.knows(occasion.where)
+        return bool(thresholds.peaks) and has_length and has_slice
 
-    def _thresholds(
-        self, baseline: Baseline, current: Summary, home: Slice
-    ) -> tuple[Floats, NDArray[Any]]:
-        rule = np.array([Rule.MIN_EFFECT.value] * len(self._floors), dtype=object)
-        known, length = self.fit.thresholds.get(home), len(current.periods)
-        if known is None or not length:
-            return self._floors, rule
-        if (usual := known.for_length(length)) is None:
-            rule[:] = Rule.TOO_FEW_PERIODS.value
-            return self._floors, rule
-        scores, reference = usual.against(baseline.n_earlier), self.fit.reference[home]
-        usual_rows = reference.n_rows * length / known.n_periods
-        if (excess := 1 / usual_rows - QUIET / current.n_rows) > 0:  # As for a sampled reference.
-            if home not in self._noise:
-                self._noise[home] = self.fit.signals.noise(reference)
-            both_sides = 1 + 1 / baseline.n_earlier if baseline.n_earlier else 1
-            scores = without_excess_noise(scores, self._noise[home], excess * both_sides)
-        scores = scores[self.settings.order - 1]
-        higher = scores > self._floors
-        stuck = _is_stuck(usual, baseline.summary, current)
-        waived = np.append(stuck, False)[self.fit.signals.columns]
-        rule[higher], rule[higher & waived] = Rule.USUAL.value, Rule.WAIVED.value
-        return np.where(higher & ~waived, scores, self._floors), rule
+    def chance(self, occasion: Occasion) -> float:
+        """Return the budget of one name in one comparison, where no backtest shares it out."""
+        rate = self.settings.false_alarm_rate * (1 - VOLUME_SHARE) / occasion.n_looks
+        return rate / (4 * (occasion.n_cells or 1) * self.fit.signals.n_compared)
+
+    def peaks(self, length: int) -> Floats:
+        """Return the backtest's peaks over all that this policy compares."""
+        kinds = last(self.choice.n_windows) if self.choice.n_windows else PEERS, BREAK
+        return self.fit.thresholds.peaks_in(
+            self.slice_by, length, kinds, self.settings.order, self.floors.min()
+        )
+
+    def multiple(self, length: int, n_looks: int = 1) -> Floats:
+        """Return how many spreads above their centres the thresholds of each measure lie.
+
+        Scores have longer tails than the checks of integrity, so each have their own number.
+        """
+        if (length, n_looks) not in self._multiples:
+            rate = self.settings.false_alarm_rate * _BACKTEST_SHARE / n_looks
+            n_apart = self.fit.thresholds.n_periods / length
+            of_scores, of_checks = (multiple(each, rate, n_apart) for each in self.peaks(length))
+            found = [of_scores, *[of_checks] * (len(MEASURES) - 1)]
+            self._multiples[length, n_looks] = np.array(found)[:, None]
+        return self._multiples[length, n_looks]
+
+    def compare(
+        self, baseline: Baseline, current: Summary, occasion: Occasion, *, is_tested: bool = True
+    ) -> Comparison:
+        """Judge some rows. Unless `is_tested`, which takes far longer, nothing is significant."""
+        signals, pair = self.fit.signals, Pairs.of(baseline.summary, current, self.settings.order)
+        scores = score(signals, pair)
+        found = Readings(*(each[0] for each in read(signals, pair, scores.scores)))
+        p_value, is_significant = (
+            np.full(signals.n_compared, np.nan),
+            np.zeros(signals.n_compared, bool),
+        )
+        for signal in signals.counted_in(pair) if is_tested else ():
+            span = signals.span(type(signal))
+            p_value[span] = signal.p_values(pair, signal.measure(pair), self.settings)
+            is_significant[span] = signal.significant(p_value[span], self.settings)
+        centres, limits, is_usual = self.limits(baseline, found, occasion)
+        rules = np.full((2, signals.n_compared), Rule.MIN_EFFECT.value, object)
+        rules[0] = np.where(is_usual, Rule.USUAL.value, Rule.NOISE.value)
+        if occasion.length and self.fit.time and not self._length(baseline, occasion):
+            rules[1] = Rule.TOO_FEW_PERIODS.value
+        baselines = np.empty(signals.n_compared, object)
+        baselines.fill(baseline)
+        comparison = Comparison(
+            baselines,
+            scores.scores[0],
+            scores.shifts[0],
+            scores.outputs[0],
+            p_value,
+            is_significant,
+            signals.spreads,
+            found.values,
+            found.effects,
+            found.noise_sd,
+            centres,
+            limits,
+            self._floors_given(scores.shifts[0]),
+            rules,
+        )
+        return self._with_broken_values(comparison, pair) if is_tested else comparison
+
+    def limits(
+        self, baseline: Baseline, found: Readings, occasion: Occasion
+    ) -> tuple[Floats, Floats, Bools]:
+        """Return the typical and the highest healthy readings, and where the backtest set those."""
+        thresholds = self.fit.thresholds
+        centres, limits = np.zeros((2, *found.values.shape))
+        if length := self._length(baseline, occasion):
+            usual = thresholds.usual_in(
+                occasion.where, length, occasion.length, baseline.kind, self.settings.order
+            )
+            limits, spreads = usual * baseline.widening
+        by_chance = -ndtri(self.chance(occasion) / 2) * np.hypot(found.noise_mean, found.noise_sd)
+        if length and thresholds.peaks:
+            times, centres = self.multiple(length, occasion.n_looks), limits + found.noise_mean
+            noise = times * found.noise_sd
+            # Noise has short tails. In a slice it also covers for spreads that few rows hid.
+            if occasion.where == WHOLE:
+                noise = np.minimum(noise, by_chance - found.noise_mean)
+            limits = centres + np.hypot(times * spreads, noise)
+        else:
+            limits[PILE_UP] = _GROSS_PILE_UP
+        if baseline.name == ACCEPTED:  # At the edge of the range, any move piles up or leaves it.
+            limits[[OUTSIDE, PILE_UP]] = limits[[OUTSIDE, PILE_UP]].clip(_GROSS_PILE_UP)
+        by_chance *= bool(occasion.n_cells) and not self.is_backtested(occasion)
+        return centres, np.maximum(limits, by_chance), limits[0] >= by_chance[0]
+
+    def _with_broken_values(self, found: Comparison, pair: Pairs) -> Comparison:
+        """Test nulls and unseen values by their own count, which in few rows the score can hide."""
+        is_significant, columns = found.is_significant.copy(), self.fit.signals.columns
+        for check, name in np.argwhere((found.excess[[NULLS, UNSEEN]] > 1) & ~is_significant):
+            p_value = pair.p_value_of_oddity(check, columns[name])
+            is_significant[name] |= p_value <= self.settings.alpha / (2 * len(is_significant))
+        return found._replace(is_significant=is_significant)
+
+    def _floors_given(self, shifts: Floats) -> Floats:
+        """Let the net shift move as far as features may that have a higher floor of their own."""
+        signals, floors = self.fit.signals, self.floors.copy()
+        features, net = signals.span(Features), signals.span(NetShift).start
+        allowed = np.minimum(np.abs(shifts / signals.spreads), floors)[features]
+        floors[net] += np.nansum(
+            allowed[floors[features] > max(floors[net], floors[features].min())]
+        )
+        return floors
+
+    def _length(self, baseline: Baseline, occasion: Occasion) -> int | None:
+        """Return the backtested length that stands for a comparison.
+
+        A month that is left out of its season has no near peers, and so overstates how far months
+        move. They move at most as far as their weeks do.
+        """
+        n_periods = occasion.length
+        if baseline.kind == PEERS and self.fit.thresholds.matching.season and self.fit.time:
+            n_periods = min(n_periods, math.ceil(WEEK / self.fit.time.calendar.seconds))
+        return self.fit.thresholds.length_for(n_periods, occasion.where)
 
 
-def _is_stuck(usual: Usual, baseline: Summary, current: Summary) -> Bools:
-    """Whether each column piles up in one bucket as never before.
-
-    A feed that is stuck at a typical value can score less than the feature's ordinary swings do.
-    """
-    before, after = (each.counts / each.n_rows for each in (baseline, current))
-    excess = after - np.maximum(usual.ceilings / 100, before)
-    return np.maximum.reduceat(excess, current.layout.starts[:-1]) > STUCK_MARGIN
+def _floors(signals: Signals, min_effect: float | Mapping[str, float]) -> Floats:
+    if not isinstance(min_effect, Mapping):
+        return np.full(signals.n_compared, min_effect)
+    names = [name for _, name in signals.keys[:-1]]
+    by_name = dict(min_effect)
+    floors = np.full(
+        len(names), MIN_EFFECT if "default" in names else by_name.pop("default", MIN_EFFECT)
+    )
+    for name, floor in by_name.items():
+        try:
+            floors[signals.find(name)] = floor
+        except UnknownKeyError as error:
+            raise ConfigError(f"Mend min_effect: {error}") from None
+        except IndexError:
+            raise ConfigError("Mend min_effect: the volume has none.") from None
+    return floors

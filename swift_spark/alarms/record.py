@@ -9,9 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from swift_spark.alarms.baselines import Baseline
+from swift_spark.alarms.memory import Memory
+from swift_spark.alarms.past import Past
 from swift_spark.alarms.policy import Policy
-from swift_spark.alarms.state import Memory, Status
 from swift_spark.alarms.table import of_slice, starts
+from swift_spark.alarms.thresholds import POOLED
 from swift_spark.alarms.tracking import LeftOut
 from swift_spark.base.periods import Calendar
 from swift_spark.counts.cells import WHOLE, Cell, Slice
@@ -33,7 +35,7 @@ class Archive(Protocol):
         """Return the rows of some windows, in order, with at least these slices and columns."""
 
     def cells(self, windows: Collection[int]) -> Mapping[Cell, Summary]:
-        """Return the counts of at least these windows."""
+        """Return the counts of at least these windows: of an open one, those that were judged."""
 
 
 class Held(Archive):
@@ -98,11 +100,10 @@ class Record:
         return pa.concat_tables([self._archive.rows(first, self._held_from, slices, columns), held])
 
     def alarms(self) -> pa.Table:
-        """Return the rows that call for action: of the latest closed window, or raised late."""
+        """Return the rows that call for action: since the latest closed window, or raised late."""
         rows = self.recent.filter(pc.field("needs_action"))
-        return rows.filter(
-            pc.or_(pa.array(starts(rows) == self.latest, pa.bool_()), rows["raised_late"])
-        )
+        is_due = starts(rows) >= (self.first if self.latest is None else self.latest)
+        return rows.filter(pc.or_(pa.array(is_due, pa.bool_()), rows["raised_late"]))
 
     def cell(self, where: Slice, window: int | None = None) -> pa.Table:
         """Return a cell's rows, if it has counts. By default, the last closed cell that has."""
@@ -118,16 +119,18 @@ class Record:
         last = int(starts(closed if len(closed) else rows).max(initial=self.first))
         return between(rows, last, last + 1)
 
-    def compared(self, cell: pa.Table, status: str) -> tuple[Baseline, Summary]:
-        """Return what a cell's rows of some status rest on: a baseline, and the cell's counts."""
-        window, memory = int(starts(cell)[0]), cell["memory"].drop_null()[0].as_py()
+    def compared(self, cell: pa.Table, position: int) -> tuple[Baseline, Summary]:
+        """Return what one row of a cell tells of: a baseline, and the counts that were judged."""
         where = Slice(cell["slice_key"][0].as_py(), cell["slice_value"][0].as_py())
-        earlier = Memory.from_json(memory).earlier(self.policy, window)
-        if status == Status.ONGOING_DRIFT:  # Only the reference keeps an alarm open.
-            earlier = []
-        found = self._archive.cells([window, *earlier])
-        baseline = self.policy.baseline(where, [found[Cell(each, where)] for each in earlier])
-        return baseline, found[Cell(window, where)]
+        own, memory = (
+            Cell(window := int(starts(cell)[0]), where),
+            Memory.from_json(cell["memory"].drop_null()[0].as_py()),
+        )
+        found = self._archive.cells({window, *memory.windows()})
+        past = Past(self.policy, self.calendar, own, memory, found)
+        baseline = past.baseline(position, memory.holder(position), found[own])
+        whole = Baseline(self.policy.fit.reference[WHOLE], "whole reference", POOLED)
+        return baseline or whole, found[own]
 
 
 def between(table: pa.Table, first: int, until: int) -> pa.Table:

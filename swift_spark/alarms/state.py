@@ -1,156 +1,153 @@
-"""The one place that decides where an alarm stands. Everything else reads its answer."""
+"""The one place that decides when an alarm opens and ends. Everything else reads its answer."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable
-from enum import StrEnum
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
-from swift_spark.alarms.policy import Comparison, Policy
-from swift_spark.base.arrays import Bools, Ints, Numbers
-from swift_spark.counts.cells import WHOLE, Cell
-from swift_spark.counts.summary import Summary
-from swift_spark.signals.net_shift import NetShift
+from swift_spark.alarms.comparison import Comparison
+from swift_spark.alarms.evidence import Evidence
+from swift_spark.alarms.memory import Alarm, Memory
+from swift_spark.alarms.readings import MOVES, NOISE_MEAN, NOISE_SD, SCORE
 
-CALM = np.iinfo(np.int64).min  # In place of the window in which an alarm began.
-
-
-class Status(StrEnum):
-    """Where a signal stands in a window, given the windows before it."""
-
-    OK = "ok"
-    NEW_DRIFT = "new drift"
-    ONGOING_DRIFT = "ongoing drift"
-    RECOVERED = "recovered"
-    TOO_FEW_ROWS = "too few rows"
-    NO_DATA = "no data"
+# An alarm ends halfway back from its threshold, so that one near it does not flap.
+AGREEMENT = 0.5
+# A window that is this many times nearer to a healthy state than to another has returned to it.
+_NEAR = 4
+# A name keeps the windows before its first breaks and its latest, so many in all.
+_MOST_BREAKS = 3
+# Broken values are named as the reason where they account for this part of the score.
+BULK = 0.75
 
 
-ALARMS = (Status.NEW_DRIFT.value, Status.ONGOING_DRIFT.value)
-UNJUDGED = (Status.TOO_FEW_ROWS.value, Status.NO_DATA.value)
+def step(memory: Memory, window: int, evidence: Evidence, *, may_drift: bool) -> Memory:
+    """Follow a slice's alarms through a window that has a baseline.
 
-# By whether an alarm was open before a window, and whether the window shows drift.
-_TRANSITIONS = np.array(
-    [
-        [Status.OK.value, Status.NEW_DRIFT.value],
-        [Status.RECOVERED.value, Status.ONGOING_DRIFT.value],
-    ],
-    dtype=object,
-)
-
-
-class Memory(NamedTuple):
-    """What a slice's next verdict must know of its past, which the numbers of rows alone decide.
-
-    Attributes
-    ----------
-    judged
-        The last windows that had enough rows: as many as a baseline takes, and one more.
-    last_rows
-        The last window that had any rows.
-    was_judged
-        Whether the last window had enough rows.
-    is_alive
-        Whether the last window had rows, and one of the last two had enough. A feed that dies
-        early in a window leaves too few rows there, and none in the next.
+    Without `may_drift`, only broken values or a break open an alarm.
     """
+    changed = {k: x for k, x in memory.changed.items() if x > min(memory.judged, default=x)}
+    turn = _Turn(window, evidence, changed, may_drift)
+    before: dict[int, list[Alarm]] = defaultdict(list)
+    for alarm in memory.alarms:
+        before[alarm.position].append(alarm)
+    names = sorted({*before, *turn.stirred()})
+    alarms = tuple(alarm for name in names for alarm in turn.alarms(name, before[name]))
+    return memory._replace(alarms=alarms, changed=turn.changed, pace=evidence.pace_after())
 
-    judged: tuple[int, ...] = ()
-    last_rows: int | None = None
-    was_judged: bool = False
-    is_alive: bool = False
 
-    def after(self, policy: Policy, window: int, n_rows: int) -> Memory:
-        """Return the memory once another window has passed."""
-        is_judged, n_kept = n_rows >= policy.settings.min_rows, policy.choice.n_windows
-        return Memory(
-            (*self.judged[-n_kept:], window) if is_judged and n_kept else self.judged,
-            window if n_rows else self.last_rows,
-            is_judged,
-            is_judged or (self.was_judged and n_rows > 0),
+def alarms_of(comparison: Comparison) -> tuple[Alarm, ...]:
+    """Return the alarms of a test, which has no past."""
+    found = (Alarm(name, measure) for name, measure in np.argwhere(comparison.fired.T).tolist())
+    return tuple(sorted(found, key=lambda each: (each.position, _rank(each, comparison))))
+
+
+class _Turn:
+    """One slice's window, as each name meets it. It notes in `changed` who breaks or recovers."""
+
+    def __init__(
+        self, window: int, evidence: Evidence, changed: dict[int, int], may_drift: bool
+    ) -> None:
+        self.window, self.evidence, self.changed = window, evidence, changed
+        self.comparison = evidence.against(evidence.past.earlier)
+        self.fired = self.comparison.fired
+        self.fired[MOVES] &= may_drift
+        self.jump = evidence.jump(changed) or self.comparison
+        self.sudden = self.jump.excess if evidence.past.recent else np.zeros(self.fired.shape)
+
+    def stirred(self) -> list[int]:
+        """Return the names on which an alarm may open."""
+        return np.flatnonzero(
+            self.fired.any(axis=0) | (self.sudden[MOVES] > 1).any(axis=0)
+        ).tolist()
+
+    def alarms(self, name: int, before: Sequence[Alarm]) -> list[Alarm]:
+        """Return a name's open alarms after the window, with the one to tell of first."""
+        past, recent = self.evidence.past, self.evidence.past.recent_since(self.changed.get(name))
+        kept, ended = self._sort_out(before)
+        if ended:
+            self.changed[name] = self.window
+        has_returned = any(each.anchor for each in ended)
+
+        move = MOVES[self.sudden[MOVES, name].argmax()]
+        is_break = (
+            self.sudden[move, name] > 1
+            and not has_returned
+            and not self._is_healthy(name, move, self.jump)
+            and self.evidence.tested(recent[:1]).is_significant[name]
         )
+        # A moving baseline that reaches back past a change is not a healthy one.
+        is_asked = not past.earlier or self.changed.get(name, past.earlier[0]) <= past.earlier[0]
+        asked = {each.measure for each in kept if not each.is_break}
+        fired = [
+            x for x in np.flatnonzero(self.fired[:, name] & is_asked).tolist() if x not in asked
+        ]
 
-    def earlier(self, policy: Policy, window: int) -> list[int]:
-        """Return the windows of a window's baseline, from the memory before it or after it."""
-        return [each for each in self.judged if each < window][-(policy.choice.n_windows or 1) :]
+        is_news = (
+            not before
+            # A fault that begins within a window shows its full size only in the next.
+            or (is_break and (before[0].since,) != past.previous)
+            or (
+                not has_returned
+                and any(x not in MOVES and self.sudden[x, name] > AGREEMENT for x in fired)
+            )
+        )
+        since = self.window if is_news else min(each.since for each in kept or before)
+        kept += [
+            Alarm(name, x, since, _size(self.comparison, x, name), past.earlier) for x in fired
+        ]
+        # Any alarm that came quickly keeps the windows before it, so that a return is known.
+        if is_break or (fired and is_news and self.sudden[move, name] > AGREEMENT):
+            breaks = sorted((each for each in kept if each.is_break), key=lambda x: max(x.anchor))
+            kept = [each for each in kept if each not in breaks[_MOST_BREAKS - 1 :]]
+            kept.append(Alarm(name, move, since, _size(self.jump, move, name), recent, True))
+            self.changed[name] = self.window
+        return sorted(kept, key=lambda x: (-x.since, _rank(x, self.evidence.holding(x))))
 
-    def to_json(self) -> str:
-        return json.dumps(self._asdict(), separators=(",", ":"))
+    def _sort_out(self, alarms: Sequence[Alarm]) -> tuple[list[Alarm], list[Alarm]]:
+        """Return those of a name's alarms that stay open, and those that have ended."""
+        kept, ended = list[Alarm](), list[Alarm]()
+        for alarm in sorted(alarms, key=lambda each: max(each.anchor, default=-np.inf)):
+            # A clear return to an earlier healthy state also ends what began after it.
+            at = alarm.measure, alarm.position
+            left = (self.evidence.holding(each).values[at] for each in ended if each.anchor)
+            held = None if _NEAR * min(left, default=np.inf) < alarm.size else self._held(alarm)
+            (kept if held else ended).append(held or alarm)
+        return kept, ended
 
-    @classmethod
-    def from_json(cls, text: str) -> Memory:
-        values = json.loads(text)
-        return cls(**values | {"judged": tuple(values["judged"])})
+    def _held(self, alarm: Alarm) -> Alarm | None:
+        """Return an alarm as it stays open. None if the window is evidence that it has ended."""
+        found, name = self.evidence.holding(alarm), alarm.position
+        agrees = found.excess[MOVES if alarm.is_break else [alarm.measure], name].max() <= AGREEMENT
+        # Few rows agree with anything, so they must also rule out that the fault goes on.
+        at_most = found.values[alarm.measure, name] + 2 * found.noise[alarm.measure, name]
+        if (agrees and at_most < alarm.size) or (alarm.anchor and self._is_outlived(alarm, found)):
+            return None
+        return alarm._replace(size=max(alarm.size, _size(found, alarm.measure, name)))
 
+    def _is_outlived(self, alarm: Alarm, found: Comparison) -> bool:
+        """Whether the reference overrules an anchor, which may be long past, or was itself odd."""
+        home, at = self.evidence.home(), (alarm.measure, alarm.position)
+        is_sure = home is not None and home.values[at] + 2 * home.noise[at] < alarm.size
+        return is_sure and self._is_healthy(alarm.position, alarm.measure, found)
 
-class State(NamedTuple):
-    """One slice between two windows. `since` holds when each name's open alarm began, or `CALM`."""
-
-    since: Ints
-    memory: Memory
-
-    @classmethod
-    def new(cls, policy: Policy) -> State:
-        return cls(np.full(len(policy.fit.signals.keys), CALM), Memory())
-
-
-class Evidence(NamedTuple):
-    """What a cell's counts show. A cell that has too few rows to be judged has no comparison."""
-
-    cell: Cell
-    current: Summary
-    comparison: Comparison | None
-    against_reference: Callable[[], Comparison]
-
-
-class Outcome(NamedTuple):
-    """What became of one cell, with an entry per signal name, and the state that it leaves.
-
-    `holder` is the comparison that keeps open alarms open.
-    """
-
-    evidence: Evidence
-    holder: Comparison | None
-    status: Numbers
-    needs_action: Bools
-    state: State
-
-
-def step(policy: Policy, state: State, evidence: Evidence) -> Outcome:
-    """Follow a slice's alarms through one window, or through a test that has no time."""
-    (window, where), n_rows = evidence.cell, evidence.current.n_rows
-    was_open = state.since != CALM
-    comparison = holder = evidence.comparison
-    if comparison and comparison.baseline.n_earlier and was_open.any():
-        # A lasting fault looks normal beside the faulty window before it, so the reference decides.
-        holder = evidence.against_reference()
-    shows_drift, is_clear, is_counted = np.where(
-        was_open, _reading(policy, holder, n_rows), _reading(policy, comparison, n_rows)
-    )
-
-    is_judged = shows_drift | is_clear
-    status = _TRANSITIONS[was_open.astype(int), shows_drift.astype(int)]
-    status[~is_judged] = Status.TOO_FEW_ROWS.value
-    status[~is_counted] = Status.NO_DATA.value
-    since = np.where(shows_drift & ~was_open, window or 0, np.where(is_clear, CALM, state.since))
-
-    needs_action, whole = shows_drift.copy(), policy.fit.signals.span(NetShift)
-    if where == WHOLE or (state.memory.is_alive and not n_rows):
-        needs_action[whole] |= ~is_judged[whole]
-    memory = state.memory.after(policy, window or 0, n_rows)
-    return Outcome(evidence, holder, status, needs_action, State(since, memory))
+    def _is_healthy(self, name: int, measure: int, moved: Comparison) -> bool:
+        """Whether the reference vouches for a window that has moved: by season, or by nearness."""
+        if (home := self.evidence.home()) is None:
+            return False
+        excess, at = home.excess[:, name].max(), (measure, name)
+        beyond_noise = home.values[at] - home.noise[at] * NOISE_MEAN / NOISE_SD
+        is_near = excess <= 1 and _NEAR * beyond_noise < moved.values[at]
+        return bool(is_near or (excess <= AGREEMENT and home.baselines[name].knows_season))
 
 
-def _reading(policy: Policy, comparison: Comparison | None, n_rows: int) -> Bools:
-    """Return, for each name, whether it shows drift, rules it out, and has any counts."""
-    found = np.zeros((3, len(policy.fit.signals.keys)), bool)
-    found[2] = n_rows > 0
-    if comparison:
-        # A few rows can show drift, but cannot show that there is none.
-        is_enough = min(n_rows, comparison.baseline.summary.n_rows) >= policy.settings.min_rows
-        found[0], found[2] = comparison.is_drifted, comparison.is_counted
-        found[1] = ~found[0] & found[2] & is_enough
-    return found
+def _size(found: Comparison, measure: int, name: int) -> float:
+    return round(float(np.nan_to_num(found.values[measure, name])), 4)
+
+
+def _rank(alarm: Alarm, found: Comparison) -> tuple[bool, bool, int]:
+    """Of alarms that opened together, broken values that explain the move say most."""
+    effects = found.effects[:, alarm.position]
+    explains = alarm.measure not in MOVES and effects[alarm.measure] >= BULK * effects[SCORE]
+    return alarm.is_break, not explains, alarm.measure

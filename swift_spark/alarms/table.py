@@ -10,17 +10,20 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from swift_spark.alarms.policy import Comparison
-from swift_spark.alarms.state import ALARMS, CALM, Memory, Outcome, State, Status
+from swift_spark.alarms.comparison import Comparison, Rule
+from swift_spark.alarms.memory import Memory
+from swift_spark.alarms.outcome import Outcome
+from swift_spark.alarms.policy import Policy
+from swift_spark.alarms.sentences import sentences
+from swift_spark.alarms.volume import Count
 from swift_spark.base.arrays import Ints, Numbers
-from swift_spark.base.words import listed, window_label
+from swift_spark.base.words import counted, listed, window_label
 from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.history import History
 from swift_spark.counts.summary import odd_shares
 from swift_spark.signals.feature import Features
 from swift_spark.signals.net_shift import NetShift
 from swift_spark.signals.registry import Signals
-from swift_spark.signals.signal import Move
 
 INSTANT = pa.timestamp("us", "UTC")
 SCHEMA = pa.schema(
@@ -57,18 +60,20 @@ SCHEMA = pa.schema(
         "raised_late": pa.bool_(),
         "note": pa.string(),
         "memory": pa.string(),
+        "reason": pa.string(),
     }
 )
 ON_MODEL_ROWS = ("swift_max", "swift_mean", "swift_weighted", "note")
+_VERDICTS = [*SCHEMA.names[9:19], *ON_MODEL_ROWS[:3]]
 OF_WINDOWS = (*SCHEMA.names[:5], "since", "raised_late", "note")
 
 
 def tabulate(
-    signals: Signals, outcomes: Sequence[Outcome], history: History | None = None
+    policy: Policy, outcomes: Sequence[Outcome], history: History | None = None
 ) -> pa.Table:
     """Return, for each outcome, a row per signal name. Without a history they have no window."""
+    signals, cells = policy.fit.signals, [each.cell for each in outcomes]
     layout, shape = signals.profile.layout, (len(outcomes), len(signals.keys))
-    cells, currents, comparisons, _ = zip(*(o.evidence for o in outcomes), strict=True)
     sizes = [*np.diff(layout.starts).tolist(), None]
     by_name: dict[str, Sequence[Any]] = {
         "kind": [kind for kind, _ in signals.keys],
@@ -76,36 +81,36 @@ def tabulate(
         "num_buckets": [sizes[column] for column in signals.columns],
     }
     by_cell: dict[str, Sequence[Any]] = {
-        "is_open": [bool(history and cell.start in history.open_windows) for cell in cells],
+        "is_open": [each.is_open for each in outcomes],
         "slice_key": [cell.slice.key for cell in cells],
         "slice_value": [cell.slice.value for cell in cells],
-        "n_rows": [current.n_rows for current in currents],
-        "compared_with": [each and each.baseline.name for each in comparisons],
-        "n_baseline_rows": [each and each.baseline.summary.n_rows for each in comparisons],
+        "n_rows": [each.counted.n_rows for each in outcomes],
         "raised_late": [False] * len(cells),
     }
-    by_row = {
-        "status": np.stack([o.status for o in outcomes]),
-        "needs_action": np.stack([o.needs_action for o in outcomes]),
-        "explanation": np.stack([_sentences(signals, o) for o in outcomes]),
-    }
-    for name, shares in odd_shares(layout, currents).items():
+    statuses, needs_action = map(
+        np.stack, zip(*(o.statuses(policy) for o in outcomes), strict=True)
+    )
+    told = [sentences(policy, *each) for each in zip(outcomes, statuses, strict=True)]
+    reasons, since = _holders(outcomes, shape)
+    by_row = {"status": statuses, "needs_action": needs_action, "explanation": np.stack(told)}
+    by_row["reason"] = reasons
+    for name, shares in odd_shares(layout, [each.counted for each in outcomes]).items():
         by_row[name] = np.where(signals.columns < 0, np.nan, shares[:, signals.columns])
     if history:
-        ends = {start: history.calendar.end(start) for start in {cell.start for cell in cells}}
-        by_cell["window_start"] = [cell.start * 10**6 for cell in cells]
-        by_cell["window_end"] = [ends[cell.start] * 10**6 for cell in cells]
-        since = np.ma.masked_equal([o.state.since for o in outcomes], CALM)
+        starts = [cell.start or 0 for cell in cells]
+        ends = {start: history.calendar.end(start) for start in set(starts)}
+        by_cell["window_start"] = [start * 10**6 for start in starts]
+        by_cell["window_end"] = [ends[start] * 10**6 for start in starts]
         by_row["since"] = since * 10**6
-        by_row["note"] = _on_model_rows(signals, [_gaps(history, o) for o in outcomes])
-        by_row["memory"] = _on_model_rows(signals, [o.state.memory.to_json() for o in outcomes])
+        by_row["note"] = _on_model_rows(signals, [_note(history, each) for each in outcomes])
+        by_row["memory"] = _on_model_rows(signals, [each.after.to_json() for each in outcomes])
 
     cell_of, name_of = np.divmod(np.arange(np.prod(shape)), shape[1])
-    columns = _verdicts(signals, comparisons)
+    columns: dict[str, pa.Array] = {}
     for source, rows in ((by_cell, cell_of), (by_name, name_of)):
         columns |= {k: pa.array(x, SCHEMA.field(k).type).take(rows) for k, x in source.items()}
     columns |= {name: _column(name, values) for name, values in by_row.items()}
-    return conformed(pa.table(columns), SCHEMA)
+    return conformed(pa.table(columns | _verdicts(policy, outcomes)), SCHEMA)
 
 
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
@@ -161,20 +166,13 @@ def in_order(signals: Signals, table: pa.Table) -> pa.Table:
     return table.take(pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]))
 
 
-def states_after(signals: Signals, window: pa.Table) -> dict[Slice, State]:
-    """Return the state that the rows of one window, in order, leave to the next."""
-    since = (
-        window["since"].cast(pa.int64()).fill_null(CALM).to_numpy().reshape(-1, len(signals.keys))
+def memories_after(window: pa.Table) -> dict[Slice, Memory]:
+    """Return what the rows of one window leave to the next."""
+    cells = window.filter(pc.field("kind") == NetShift.kind)
+    found = zip(
+        *(cells[x].to_pylist() for x in ("slice_key", "slice_value", "memory")), strict=True
     )
-    cells = window.filter(pc.field("kind") == NetShift.kind).select(
-        ["slice_key", "slice_value", "memory"]
-    )
-    return {
-        Slice(key, value): State(
-            np.where(began == CALM, CALM, began // 10**6), Memory.from_json(memory)
-        )
-        for key, value, memory, began in zip(*cells.to_pydict().values(), since, strict=True)
-    }
+    return {Slice(key, value): Memory.from_json(memory) for key, value, memory in found}
 
 
 def _column(name: str, values: Numbers) -> pa.Array:
@@ -187,51 +185,81 @@ def _on_model_rows(signals: Signals, values: Any) -> Numbers:
     return found
 
 
-def _verdicts(signals: Signals, comparisons: Sequence[Comparison | None]) -> dict[str, pa.Array]:
-    """Return the columns that only a comparison fills."""
-    if not (judged := [each for each in comparisons if each]):
-        return {}
+def _holders(outcomes: Sequence[Outcome], shape: tuple[int, int]) -> tuple[Numbers, Numbers]:
+    """Return which question holds each open alarm, and since when."""
+    reasons, since = np.full(shape, None), np.zeros(shape, np.int64)
+    for i, outcome in enumerate(outcomes):
+        for position, alarm in outcome.holders().items():
+            reasons[i, position], since[i, position] = alarm.reason, alarm.since
+        if (began := outcome.after.traffic.since) is not None:
+            reasons[i, -1], since[i, -1] = "break", began
+    return reasons, np.ma.masked_array(since, pd.isna(reasons))
+
+
+def _verdicts(policy: Policy, outcomes: Sequence[Outcome]) -> dict[str, pa.Array]:
+    """Return the columns that only a comparison, or a count of the volume, fills."""
+    signals = policy.fit.signals
+    comparisons = [each.comparison for each in outcomes if each.comparison]
+    counts = [_of_volume(policy, each.volume) for each in outcomes if each.volume]
+    parts = [pa.Table.from_pylist(counts, SCHEMA).select(_VERDICTS)]
+    places = np.full((len(outcomes), len(signals.keys)), -1)
+    places[[each.volume is not None for each in outcomes], -1] = np.arange(len(counts))
+    if comparisons:
+        parts.append(
+            pa.table({k: _column(k, x) for k, x in _compared(signals, comparisons).items()}).select(
+                _VERDICTS
+            )
+        )
+        is_counted = np.stack([each.is_counted for each in comparisons])
+        own = len(counts) + np.arange(is_counted.size).reshape(is_counted.shape)
+        places[[each.comparison is not None for each in outcomes], :-1] = np.where(
+            is_counted, own, -1
+        )
+    rows = pa.concat_tables(parts).take(pa.array(places.ravel(), mask=places.ravel() < 0))
+    return dict(zip(rows.column_names, rows.columns, strict=True))
+
+
+def _compared(signals: Signals, comparisons: Sequence[Comparison]) -> dict[str, Numbers]:
     renamed = {"swift_score": "score", "threshold_rule": "rule", "class_name": "output"}
     plain = ["p_value", "is_significant", "threshold", "is_drifted", "shift"]
     found = {
-        name: np.stack([getattr(each, renamed.get(name, name)) for each in judged])
+        name: np.stack([getattr(each, renamed.get(name, name)) for each in comparisons])
         for name in [*renamed, *plain]
     }
+    baselines = [baseline for each in comparisons for baseline in each.baselines.tolist()]
+    found["compared_with"] = np.array([each.name for each in baselines], object)
+    found["n_baseline_rows"] = np.array([each.summary.n_rows for each in baselines])
     classes = np.array([*signals.profile.classes, None], object)
-    has_classes = [bool(signal.classes) for signal, _ in signals.owners]
+    has_classes = [bool(signal.classes) for signal, _ in signals.compared]
     found["class_name"] = classes[np.where(has_classes, found["class_name"], -1)]
     scores = found["swift_score"][:, signals.span(Features)]
     for name, values in signals.of(Features).aggregates(scores).items():
-        found[name] = _on_model_rows(signals, values)
-
-    has_verdict = np.repeat([each is not None for each in comparisons], len(signals.keys))
-    places = has_verdict.cumsum() - 1
-    has_verdict[has_verdict] = np.concatenate([each.is_counted for each in judged])
-    rows = pa.array(places, mask=~has_verdict)
-    return {name: _column(name, values).take(rows) for name, values in found.items()}
-
-
-def _sentences(signals: Signals, outcome: Outcome) -> Numbers:
-    """Explain each alarm by the comparison that holds it, and any other drift by its own."""
-    found, comparison = np.full(len(signals.keys), None), outcome.evidence.comparison
-    if comparison is None or outcome.holder is None:
-        return found
-    for position in np.flatnonzero(comparison.is_drifted | outcome.needs_action).tolist():
-        status = outcome.status[position]
-        if status in ALARMS or comparison.is_drifted[position]:
-            cause = outcome.holder if status == Status.ONGOING_DRIFT else comparison
-            signal, index = signals.owners[position]
-            move = Move(index, cause.output[position], cause.shift[position])
-            found[position] = signal.sentence(cause.baseline.summary, cause.current, move)
+        found[name] = _on_model_rows(signals, values)[:, :-1]
     return found
 
 
-def _gaps(history: History, outcome: Outcome) -> str | None:
-    """Name the hours or days that a closed window of the whole table lacks."""
-    (window, where), periods = outcome.evidence.cell, outcome.evidence.current.periods
-    if window is None or where != WHOLE or window in history.open_windows or not len(periods):
+def _of_volume(policy: Policy, count: Count) -> dict[str, Any]:
+    return {
+        "compared_with": "earlier windows",
+        "n_baseline_rows": round(count.expected),
+        "swift_score": abs(count.error),
+        "shift": count.error,
+        "p_value": count.p_value,
+        "is_significant": count.p_value <= policy.settings.alpha,
+        "threshold": count.threshold,
+        "threshold_rule": Rule.USUAL.value,
+        "is_drifted": count.is_drifted,
+    }
+
+
+def _note(history: History, outcome: Outcome) -> str | None:
+    """Say what an open window of the whole table is judged on, and what a closed one lacks."""
+    (window, where), periods, unit = outcome.cell, outcome.judged.periods, history.period
+    if window is None or where != WHOLE or not outcome.counted.n_rows:
         return None
-    end, unit = history.calendar.end(window), history.period
+    if outcome.is_open:
+        return f"{counted(len(periods), f'completed {unit.granularity}')} to judge"
+    end = history.calendar.end(window)
     if len(periods) >= unit.steps(window, end):
         return None
     missing = sorted(set(unit.windows(window, end)) - set(periods.tolist()))

@@ -59,8 +59,14 @@ def scan_history(
     """Count each window that touches ``[start, end)`` and began before `as_of`."""
     calendar, period = column.calendar, policy.fit.period_for(column.calendar)
     first, last = whole_windows(calendar, start, earliest(end, as_of))
-    clock = Clock(column, calendar.granularity, period.granularity, first, last)
+    now = int(time.time()) if as_of is None else as_of
+    present, under_way = period.start(now), calendar.start(now)
+    clock = Clock(column, calendar.granularity, period.granularity, first, last, present)
     cells = policy.fit.count(table, clock, slice_by).cells
+    completed = {c: x for c, x in cells.items() if c.start == under_way < present}
+    for cell in [cell for cell in cells if cell.start == under_way + 1]:
+        own = cell._replace(start=under_way)
+        cells[own] = sum(filter(None, [cells.get(own)]), cells.pop(cell))
 
     n_rows = {
         c.start: x.n_rows for c, x in cells.items() if c.slice == WHOLE and c.start is not None
@@ -72,14 +78,21 @@ def scan_history(
     if first is None:
         first = seen[0] if seen else last and last - 1
     windows = [] if first is None or last is None else calendar.windows(first, last)
-    now, kept = time.time() if as_of is None else as_of, set(seen)
+    kept, open_windows = set(seen), frozenset(w for w in windows if calendar.end(w) > now)
+    reaches = {window: max(present, window) for window in open_windows}
+    if seen and (end, as_of) == (None, None) and seen[-1] not in open_windows:
+        # With no end given, the table ends where its rows do.
+        reach = period.end(int(cells[Cell(seen[-1])].periods[-1]))
+        reaches |= {seen[-1]: reach} if reach < calendar.end(seen[-1]) else {}
     history = History(
         calendar,
         period,
         slice_by,
         windows,
-        frozenset(window for window in windows if calendar.end(window) > now),
+        open_windows,
         {cell: summary for cell, summary in cells.items() if cell.start in kept},
+        reaches,
+        completed,
     )
     return history, LeftOut(cells[Cell(None)].n_rows if Cell(None) in cells else 0, aside)
 

@@ -16,6 +16,7 @@ from rich.text import Text
 
 from swift_spark.app.config import load_config
 from swift_spark.base import files
+from swift_spark.base.words import number, printable
 
 if TYPE_CHECKING:
     from swift_spark.app.jobs import Job
@@ -104,16 +105,19 @@ def _progress(step: str) -> Iterator[None]:
 
 
 def _show_fit(monitor: SWIFTMonitor) -> None:
-    features = monitor.features_.sort_values("mean_abs_shap", ascending=False)
-    table = Table("feature", "buckets", "mean |SHAP|", "variance explained", box=None)
+    features, outlook = monitor.features_, monitor.backtest_
+    smallest = outlook.smallest_drift.iloc[:, :2]
+    table = Table("feature", "buckets", "mean\n|SHAP|", "variance\nexplained", box=None)
+    for unit in smallest:
+        table.add_column(f"smallest\ndrift\nby {unit}")
     for column in table.columns[1:]:
         column.justify = "right"
-    for row in features.head(_FEATURES_SHOWN).itertuples():
+    for row in features.nlargest(_FEATURES_SHOWN, "mean_abs_shap").itertuples():
         explained = f"{row.explained_variance:.0%}" if row.is_used else "unused"
-        name = Text(repr(row.feature_name)[1:-1])
-        table.add_row(name, str(row.num_buckets), f"{row.mean_abs_shap:.3f}", explained)
+        name, drifts = Text(repr(row.feature_name)[1:-1]), map(number, smallest.iloc[row.Index])
+        table.add_row(name, str(row.num_buckets), f"{row.mean_abs_shap:.3f}", explained, *drifts)
     Console().print(table)
     if len(features) > _FEATURES_SHOWN:
         _say(f" and {len(features) - _FEATURES_SHOWN:,} more features")
-    for note in monitor.notes_:
-        _say(f"Note: {note}")
+    for line in [*outlook.lines(), *(f"Note: {printable(note)}" for note in monitor.notes_)]:
+        _say(line)

@@ -15,7 +15,7 @@ from ruamel.yaml.error import YAMLError
 from swift_spark.base import files, limits
 from swift_spark.base.periods import Calendar, Granularity, TimeColumn
 from swift_spark.base.places import Place
-from swift_spark.base.settings import BaselineChoice, Section, Settings
+from swift_spark.base.settings import Accepting, BaselineChoice, Section, Settings
 from swift_spark.errors import ConfigError
 from swift_spark.storage.target import PathOrTable, Target
 
@@ -85,7 +85,7 @@ class MLflow(Section):
     experiment: str | None = None
 
 
-class Config(Section):
+class Config(Accepting):
     """Everything that `fit`, `run` and `report` need."""
 
     name: str = Field(min_length=1)
@@ -114,6 +114,8 @@ class Config(Section):
     def _consistent(self) -> Self:
         if self.tracking and not (self.time and self.results):
             raise ValueError("tracking needs the sections time and results")
+        if self.accept and not self.tracking:
+            raise ValueError("accept needs the section tracking, whose windows it accepts")
         if self.slice_by and not self.time:
             raise ValueError("slice_by needs the section time, since slices are part of tracking")
         if overlap := self._overlap(self.report):

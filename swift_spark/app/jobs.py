@@ -151,8 +151,8 @@ class Job:
                 with progress("Writing the report"):
                     page = findings.to_html(config.report)
             if experiment:
-                # The counts by period are the file's bulk, and say most about the reference.
-                copy = monitor_file.encode(replace(monitor.fit_, periods={}), monitor.settings())
+                # The counts of the peers are the file's bulk, and say most about the reference.
+                copy = monitor_file.encode(replace(monitor.fit_, peers={}), monitor.settings())
                 artifacts = {"report.html": page.encode(), "monitor.json": copy}
                 with progress("Logging to MLflow"), unlogged() as rows:
                     mlflow_runs.log_run(experiment, config.name, rows, artifacts)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from swift_spark.alarms.acceptance import Acceptances
 from swift_spark.alarms.record import Record
 from swift_spark.alarms.tracking import LeftOut, whole_windows
 from swift_spark.app.config import required
@@ -46,10 +47,11 @@ class Tracker:
         self._workspace, self._read_only = workspace, read_only
         self._tracking, time = required(config.tracking, "tracking"), required(config.time, "time")
         self._source, self._keys = required(config.input, "input"), slice_keys(config.slice_by)
-        self._policy = monitor.policy(self._tracking.baseline, self._keys)
+        self._policy = monitor.policy(self._tracking.baseline, self._keys, config.accept)
         window = self._tracking.window or time.granularity
         self._column = monitor.fit_.time_column(time.column, window, time.zone, time.format)
         self._calendar = self._column.calendar
+        Acceptances(self._policy, self._calendar)  # A mistake there must not wait for the scan.
         self._period = monitor.fit_.period_for(self._calendar)
         self._start = None
         if self._tracking.start:

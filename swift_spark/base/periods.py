@@ -14,6 +14,8 @@ Granularity = Literal["hour", "day", "week", "month"]
 GRANULARITIES: tuple[str, ...] = get_args(Granularity)
 Moment = str | date | datetime
 
+DAY, WEEK = 86_400, 7 * 86_400
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _HOURS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 365.2425 * 2}
 # From a window's start, this far lands in the next window, whatever the clocks do.
@@ -41,6 +43,11 @@ class Calendar(NamedTuple):
                 "Use a name such as 'UTC' or 'America/New_York'."
             ) from None
         return self
+
+    @property
+    def seconds(self) -> float:
+        """The length of an average window."""
+        return _HOURS[self.granularity] * 3600
 
     def local(self, instant: int) -> datetime:
         """Return an instant as the zone's clocks show it."""
@@ -75,7 +82,7 @@ class Calendar(NamedTuple):
 
     def steps(self, first: int, until: int) -> int:
         """Return the number of windows between the starts of two."""
-        return round((until - first) / (_HOURS[self.granularity] * 3600))
+        return round((until - first) / self.seconds)
 
     def day(self, instant: int) -> date:
         """Return the local date of an instant."""

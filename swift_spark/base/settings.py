@@ -8,9 +8,20 @@ import typing
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
+from swift_spark.base.periods import Calendar
 from swift_spark.errors import ConfigError, did_you_mean
+
+MIN_EFFECT = 0.05
 
 
 class Strict(BaseModel):
@@ -31,10 +42,11 @@ class Strict(BaseModel):
     @classmethod
     def _describe(cls, error: Mapping[str, Any]) -> str:
         # Pydantic adds the member of a union, such as "literal['a']", to the path.
-        key = ".".join(str(step) for step in error["loc"] if "[" not in str(step))
+        steps = (str(step) for step in error["loc"])
+        key = ".".join(x for x in steps if "[" not in x and not x.startswith("constrained-"))
         if error["type"] == "extra_forbidden":
             group: Any = cls
-            for step in error["loc"][:-1]:
+            for step in (step for step in error["loc"][:-1] if isinstance(step, str)):
                 kind = group.model_fields[step].annotation
                 group = next(k for k in (kind, *typing.get_args(kind)) if hasattr(k, "parse"))
             known = list(group.model_fields)
@@ -77,7 +89,8 @@ class VerdictSettings(Section):
     alpha: float = Field(default=0.05, gt=0, lt=1)
     correction: Literal["benjamini-hochberg", "bonferroni"] = "benjamini-hochberg"
     n_permutations: int = Field(default=1000, ge=1, le=10**7)
-    min_effect: float = Field(default=0.05, ge=0)
+    min_effect: NonNegativeFloat | dict[str, NonNegativeFloat] = MIN_EFFECT
+    false_alarm_rate: float = Field(default=0.02, gt=0, lt=1)
     min_rows: int = Field(default=30, ge=1)
     random_state: int = Field(default=42, ge=0, lt=2**63)
 
@@ -91,6 +104,32 @@ class Settings(VerdictSettings):
     feature_names: list[str] | None = None
     categories: dict[str, list[str | int | float | bool]] | None = None
     missing: float | None = Field(default=None, allow_inf_nan=True)
+
+
+class Acceptance(Section):
+    """A drift that a team has decided to live with: of one signal or "all", up to a date."""
+
+    signal: str
+    slice: dict[str, Any] | None = Field(default=None, min_length=1, max_length=1)
+    date: str
+    reason: str = Field(min_length=1)
+
+    @field_validator("date", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> str:
+        Calendar().instant(value)
+        return str(value)
+
+
+class Accepting(Section):
+    """The list `accept`. One entry may stand alone."""
+
+    accept: list[Acceptance] = Field(default_factory=list)
+
+    @field_validator("accept", mode="before")
+    @classmethod
+    def _as_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, Mapping) else value
 
 
 class BaselineChoice(NamedTuple):

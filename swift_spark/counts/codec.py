@@ -11,7 +11,7 @@ import pyarrow as pa
 from swift_spark.base.arrays import narrow
 from swift_spark.counts.statistics import Statistics
 
-_TYPES = ("|u1", "<u2", "<u4", "<i8", "<f8")
+_TYPES = ("|u1", "<u2", "<u4", "<i8", "<f2", "<f8")
 _MOST_BYTES = 2**33
 
 

@@ -20,6 +20,15 @@ class History(NamedTuple):
 
     `period` is the unit of the summaries' periods. The cells may include earlier windows, for
     baselines.
+
+    Attributes
+    ----------
+    open_windows
+        The windows that have not ended. Only their `completed` counts are judged.
+    reaches
+        For a window whose rows cannot be expected to fill it, up to when they can.
+    completed
+        For the cells of open windows, the counts of the periods that have ended.
     """
 
     calendar: Calendar
@@ -28,6 +37,12 @@ class History(NamedTuple):
     windows: list[int]
     open_windows: frozenset[int]
     cells: Mapping[Cell, Summary]
+    reaches: Mapping[int, int] = {}
+    completed: Mapping[Cell, Summary] = {}
+
+    def judged(self, cell: Cell) -> Summary | None:
+        """Return the counts that a cell is judged on, if it has any."""
+        return (self.completed if cell.start in self.open_windows else self.cells).get(cell)
 
 
 def strays(n_rows: Mapping[int, int], least_rows: int) -> list[int]:

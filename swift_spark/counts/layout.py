@@ -50,6 +50,7 @@ class Layout:
         self.ranges = np.tile([-np.inf, np.inf], (len(columns), 1)) if ranges is None else ranges
         self.names = [column.feature_name for column in columns]
         self.starts = np.cumsum([0, *(column.num_buckets for column in columns)])
+        self.has_labels = np.array([column.is_categorical for column in columns])
         self.n_buckets = int(self.starts[-1])
 
     def position(self, name: Name) -> int:

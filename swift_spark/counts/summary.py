@@ -129,5 +129,5 @@ def odd_shares(layout: Layout, summaries: Sequence[Summary]) -> dict[str, Floats
         if summary.n_rows:
             shares[:2, i] = summary.counts[slots] / summary.n_rows
             shares[2, i] = summary.statistics[OUTSIDE] / summary.n_rows
-    shares[1] *= [column.is_categorical for column in layout.columns]
+    shares[1] *= layout.has_labels
     return dict(zip(["null_share", "unseen_share", "out_of_range_share"], shares, strict=True))

@@ -8,21 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from swift_spark.alarms.backtest import backtest
 from swift_spark.alarms.fitted import Fit
-from swift_spark.alarms.thresholds import LEAST_PERIODS, Thresholds
 from swift_spark.base.arrays import Ints
 from swift_spark.base.names import loosely
 from swift_spark.base.periods import TimeColumn
 from swift_spark.base.settings import Settings
-from swift_spark.base.threads import in_threads
 from swift_spark.bucketing import build_buckets
 from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.layout import Layout
 from swift_spark.counts.lookup import NULL_BUCKET
-from swift_spark.counts.reference import ReferencePeriods
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, DataError
+from swift_spark.fit.calibration import calibrated
 from swift_spark.fit.extraction import extract
 from swift_spark.fit.normalization import affordable_rows, normalize
 from swift_spark.fit.proof import prove
@@ -109,17 +106,14 @@ def fit(
     if not counted.cells:
         raise DataError(_NO_ROWS)
     signals = Signals(replace(profile, layout=counted.layout), signals.learned)
-    reference, thresholds, periods = _over_time(signals, counted, time, settings.min_rows)
+    by_slice = _by_slice(counted, settings.min_rows)
+    reference = {k: Summary.total(counted.layout, list(x.values())) for k, x in by_slice.items()}
 
     notes = list(found.notes)
     if size < min(settings.max_fit_rows, reference[WHOLE].n_rows):
         notes.insert(0, f"The model is large, so its levels come from a sample of {size:,} rows.")
-    if time and (n_periods := thresholds[WHOLE].n_periods) < LEAST_PERIODS:
-        notes.append(
-            f"The reference has rows in {n_periods} {time.calendar.granularity}(s), and usual "
-            f"levels need {LEAST_PERIODS}, so only min_effect sets the thresholds."
-        )
-    return Fit(signals, vector, time, slice_by, reference, thresholds, tuple(notes), periods)
+    fitted = Fit(signals, vector, time, slice_by, reference, tuple(notes))
+    return calibrated(fitted, by_slice, settings.min_rows)
 
 
 def _numbered(
@@ -158,24 +152,13 @@ def _named_after_vector(forest: Forest, frame: Frame, features_col: str | None) 
     return replace(forest, features=tuple(features))
 
 
-def _over_time(
-    signals: Signals, counted: Scan, time: TimeColumn | None, least_rows: int
-) -> tuple[dict[Slice, Summary], dict[Slice, Thresholds], dict[Slice, ReferencePeriods]]:
-    """Return each slice's counts over all periods, its thresholds, and its counts by period."""
+def _by_slice(counted: Scan, least_rows: int) -> dict[Slice, dict[int | None, Summary]]:
+    """Return the counts by period, less slices so small that their counts would give rows away."""
     found: dict[Slice, dict[int | None, Summary]] = defaultdict(dict)
     for cell, summary in counted.cells.items():
         found[cell.slice][cell.start] = summary
-    slices = sorted(found, key=lambda each: each.rank)
-    pooled = {each: Summary.total(counted.layout, list(found[each].values())) for each in slices}
-    if time is None:
-        return pooled, {}, {}
-
-    def study(each: Slice) -> tuple[Thresholds, ReferencePeriods | None]:
-        timed = {start: x for start, x in found[each].items() if start is not None}
-        in_order = [timed[start] for start in sorted(timed)]
-        thresholds = backtest(signals, in_order, time.calendar.granularity)
-        return thresholds, ReferencePeriods.of(timed, least_rows)
-
-    studied = dict(zip(slices, in_threads(study, slices), strict=True))
-    periods = {each: kept for each, (_, kept) in studied.items() if kept}
-    return pooled, {each: thresholds for each, (thresholds, _) in studied.items()}, periods
+    return {
+        where: found[where]
+        for where in sorted(found, key=lambda each: each.rank)
+        if where == WHOLE or sum(each.n_rows for each in found[where].values()) >= least_rows
+    }

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from swift_spark.alarms.baselines import ACCEPTED
 from swift_spark.alarms.fitted import Fit
+from swift_spark.alarms.outcome import ALARMS, UNJUDGED, Status
 from swift_spark.alarms.record import RECENT_WINDOWS, Record, between
-from swift_spark.alarms.state import ALARMS, UNJUDGED, Status
-from swift_spark.alarms.table import of_slice, starts
+from swift_spark.alarms.table import memories_after, of_slice, starts
 from swift_spark.base.periods import Calendar
 from swift_spark.base.words import (
     baseline_name,
@@ -27,19 +28,30 @@ from swift_spark.base.words import (
 from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.summary import Summary, odd_shares
 from swift_spark.reporting.grid import Grid
+from swift_spark.reporting.verdicts import (
+    Row,
+    Tone,
+    tell_once,
+    verdict_on,
+    with_other_windows,
+    with_waiting,
+)
 from swift_spark.signals.explanation import format_shares
 from swift_spark.signals.feature import Features
 from swift_spark.signals.net_shift import NetShift
 from swift_spark.signals.registry import Signals
-
-Row = dict[str, Any]
-Tone = Literal["drift", "calm", "unknown"]
+from swift_spark.signals.volume import Volume
 
 _NOTABLE_SHARE = 0.05
 _ODD_SHARES = {
     "null_share": "is missing",
     "out_of_range_share": "is outside the reference's range",
     "unseen_share": "has an unseen category",
+}
+_UNDER_THRESHOLD = {
+    "drift": "not yet back to normal",
+    "integrity": "with unusual values",
+    "break": "changed suddenly",
 }
 
 
@@ -60,12 +72,12 @@ class Digest:
     Attributes
     ----------
     rows
-        The judged rows of the whole table: alarms first, then by score, and last the net shift.
-        Each gains a `label`, a `tone`, a `reason` if it is in alarm, and when that `began`.
+        The judged rows of the whole table: alarms first, then by score, and then other kinds.
+        Each gains a `label`, a `tone` and its slice `where`. An alarm has a `story` and `began`.
+    alarms
+        The rows to tell of, likewise: one for each fault, in any slice or window.
     slices
         The rows of each slice that calls for action, likewise, under its line.
-    late
-        The alarms of earlier windows that were raised late, likewise.
     """
 
     tone: Tone
@@ -73,17 +85,9 @@ class Digest:
     context: str
     rows: list[Row]
     notes: list[str]
+    alarms: list[Row]
     recent: list[Line] = field(default_factory=list)
     slices: dict[Line, list[Row]] = field(default_factory=dict)
-    late: list[Row] = field(default_factory=list)
-
-    @property
-    def alarms(self) -> list[Row]:
-        """The whole table's rows in alarm, those of slices that add a name, and late ones."""
-        whole = [row for row in self.rows if row["tone"] == "drift"]
-        shown = {row["label"] for row in whole}
-        added = [r for rows in self.slices.values() for r in rows if r["label"] not in shown]
-        return whole + added + self.late
 
     def top(self, most: int) -> list[Row]:
         """Return the leading features, and whatever else is judged beside the features."""
@@ -102,14 +106,10 @@ class Digest:
 def of_result(fit: Fit, table: pa.Table, baseline: Summary) -> Digest:
     """Digest the rows of one test."""
     rows = _ranked(fit.signals, table.to_pylist())
-    tone, verdict = _verdict(fit, rows, "")
-    return Digest(
-        tone,
-        verdict,
-        _context(rows[0]),
-        rows,
-        _share_notes(fit, rows, baseline) + fit.signals.notes(),
-    )
+    alarms = [row for row in rows if row["tone"] == "drift"]
+    tone, verdict = verdict_on(fit, rows, "", alarms)
+    notes = _reason_notes(rows) + _share_notes(fit, rows, baseline) + fit.signals.notes()
+    return Digest(tone, verdict, _context(rows), rows, notes, alarms)
 
 
 def of_report(record: Record, table: pa.Table) -> Digest:
@@ -118,38 +118,41 @@ def of_report(record: Record, table: pa.Table) -> Digest:
     grid = Grid(record, table)
     recent, notes = _recent(grid, record.recent), [*_gap_notes(grid), *record.notes]
     notes += fit.signals.notes()
+    alarms = _ranked(fit.signals, record.alarms().to_pylist(), calendar)
+    late, under_way = ([row for row in alarms if row[key]] for key in ("raised_late", "is_open"))
+    others = tell_once(late)[0] + tell_once(under_way)[0]
     if latest is None:
         verdict = f"No verdict: the report has no closed {calendar.granularity} yet."
-        return Digest("unknown", verdict, _span(record), [], notes, recent)
+        tone, verdict = with_other_windows(calendar, "unknown", verdict, late, under_way)
+        return Digest(tone, verdict, _span(record), [], notes, others, recent)
 
     whole = of_slice(between(record.recent, latest, latest + 1), WHOLE)
     rows = _ranked(fit.signals, whole.to_pylist(), calendar)
-    alarms = _ranked(fit.signals, record.alarms().to_pylist(), calendar)
-    slices = _slices([row for row in alarms if not row["raised_late"]])
-    late = [row for row in alarms if row["raised_late"]]
-    tone, verdict = _verdict(fit, rows, f" {during(calendar, latest)}", list(slices))
-    if late and tone != "drift":
-        verdict = _late_verdict(calendar, late) + f" {verdict}" * (tone != "calm")
-        tone = "drift"
-    context = f"{_context(rows[0])} {_span(record)}".strip()
+    current = [r for r in alarms if r["tone"] == "drift" and not (r["raised_late"] or r["is_open"])]
+    told, source = tell_once(current)
+    tone, verdict = verdict_on(fit, rows, f" {during(calendar, latest)}", told, source)
+    tone, verdict = with_waiting(
+        tone, verdict, [r for r in alarms if r["tone"] != "drift" and r["reason"]]
+    )
+    tone, verdict = with_other_windows(calendar, tone, verdict, late, under_way)
+    context = f"{_context(rows)} {_span(record)}".strip()
     gaps = [
         f"The {calendar.granularity} of {window_label(calendar, latest)} has {note}."
         for note in whole["note"].drop_null().to_pylist()
     ]
-    if any(row["status"] not in UNJUDGED for row in rows):
+    if any(row["status"] not in UNJUDGED for row in rows if row["kind"] != Volume.kind):
         notes += [
             f"{r['label']} has {r['status']}, and no verdict."
             for r in rows
             if r["status"] in UNJUDGED
         ][:3]
-    rows = [row for row in rows if row["status"] not in UNJUDGED]
-    notes = gaps + _share_notes(fit, rows, fit.reference[WHOLE]) + notes
-    if any(row["compared_with"] == "whole reference" for row in alarms):
-        notes.append(
-            "Slices that the fit does not know are compared with the whole reference, from which "
-            "they may always have differed. Give slice_by to the fit too."
-        )
-    return Digest(tone, verdict, context, rows, notes, recent, slices, late)
+    notes += [
+        f"{r['label']} was {r['explanation']}" for r in rows if r["status"] == Status.ACCEPTED
+    ][:5]
+    notes += _new_slices(record, latest) + _idle_entries(record)
+    rows = [row for row in rows if row["swift_score"] is not None and row["status"] not in UNJUDGED]
+    notes = gaps + _reason_notes(rows) + _share_notes(fit, rows, fit.reference[WHOLE]) + notes
+    return Digest(tone, verdict, context, rows, notes, told + others, recent, _slices(current))
 
 
 def _ranked(signals: Signals, rows: list[Row], calendar: Calendar | None = None) -> list[Row]:
@@ -157,58 +160,32 @@ def _ranked(signals: Signals, rows: list[Row], calendar: Calendar | None = None)
         row["position"] = signals.positions[row["kind"], row["feature_name"]]
         signal, index = signals.owners[row["position"]]
         row["label"], row["began"] = signal.label(index), None
+        row["where"] = Slice(row["slice_key"], row["slice_value"])
         row["tone"] = "unknown" if row["status"] in UNJUDGED else "calm"
         if row["status"] in ALARMS:
-            row |= {"tone": "drift", "reason": _reason(row, calendar)}
-            if calendar and not row["raised_late"]:
+            row |= {"tone": "drift", "story": _story(row, calendar)}
+            if calendar and not (row["raised_late"] or row["is_open"]):
                 row["began"] = window_label(calendar, int(row["since"].timestamp()))
-    kinds = [signal.kind for signal in signals]
+    kinds = [signal.kind for signal in signals.watched]
     return sorted(
         rows, key=lambda r: (kinds.index(r["kind"]), r["tone"] != "drift", -(r["swift_score"] or 0))
     )
 
 
-def _reason(row: Row, calendar: Calendar | None) -> str:
-    where, reason = Slice(row["slice_key"], row["slice_value"]), row["explanation"]
-    if row["status"] == Status.ONGOING_DRIFT and "reference" not in row["compared_with"]:
-        reason = f"{row['label']} still differs from the reference: {reason}"
-    scope = [f"where {where}"] * (where != WHOLE)
-    if calendar and row["raised_late"]:
-        scope.insert(0, during(calendar, int(row["window_start"].timestamp())))
+def _story(row: Row, calendar: Calendar | None) -> str:
+    scope = [f"where {row['where']}"] * (row["where"] != WHOLE)
+    if calendar and (row["raised_late"] or row["is_open"]):
+        when = during(calendar, int(row["window_start"].timestamp()))
+        scope.insert(0, f"so far {when}" if row["is_open"] else when)
+    if row["reason"] == "break" and row["kind"] != Volume.kind:
+        scope.append("in a sudden change")
     lead = " ".join(scope)
-    return f"{lead[0].upper()}{lead[1:]}, {reason}" if lead else str(reason)
+    return f"{lead[0].upper()}{lead[1:]}, {row['explanation']}" if lead else str(row["explanation"])
 
 
-def _late_verdict(calendar: Calendar, late: Sequence[Row]) -> str:
-    first = int(min(row["window_start"] for row in late).timestamp())
-    names = listed(list(dict.fromkeys(row["label"] for row in late)))
-    return f"Drift {during(calendar, first)}, found only now: {names}."
-
-
-def _verdict(
-    fit: Fit, rows: Sequence[Row], when: str, slices: Sequence[Line] = ()
-) -> tuple[Tone, str]:
-    kinds = [row["kind"] for row in rows if row["tone"] == "drift"]
-    features, tones = counted(len(fit.profile.features), "feature"), [x.tone for x in slices]
-    drifted = [each.headline(kinds.count(each.kind)) for each in fit.signals if each.kind in kinds]
-    drifted += [counted(tones.count("drift"), "slice")] * ("drift" in tones)
-    (whole,) = (row for row in rows if row["kind"] == NetShift.kind)
-    if drifted:
-        return "drift", f"Drift{when}: {listed(drifted, 4)}."
-    if whole["status"] == Status.NO_DATA:
-        return "unknown", f"No data{when}: nothing was judged."
-    if whole["status"] == Status.TOO_FEW_ROWS:
-        fewest = min(whole["n_rows"], whole["n_baseline_rows"] or whole["n_rows"])
-        return "unknown", f"Too few rows{when}: {fewest:,} cannot rule out drift."
-    if slices:
-        return (
-            "unknown",
-            f"Missing data{when}: the rows of {counted(len(slices), 'slice')} stopped.",
-        )
-    return "calm", f"No drift{when}: {features} checked."
-
-
-def _context(row: Row) -> str:
+def _context(rows: Sequence[Row]) -> str:
+    """Name the baseline, which only accepted names do not share."""
+    row = min(rows[:-1] or rows, key=lambda each: each["compared_with"] == ACCEPTED)
     if (name := row["compared_with"]) is None:
         return ""
     baseline = baseline_name(name)
@@ -220,6 +197,17 @@ def _span(record: Record) -> str:
     length = counted(calendar.steps(record.first, record.last) + 1, calendar.granularity)
     first = window_label(calendar, record.first)
     return f"The report covers {length} from {first} ({calendar.time_zone})."
+
+
+def _reason_notes(rows: Sequence[Row]) -> list[str]:
+    """Say why rows are in alarm where their score and threshold do not show it."""
+    names = defaultdict(list)
+    for row in rows:
+        if row["tone"] == "drift" and row["swift_score"] <= row["threshold"]:
+            names[
+                _UNDER_THRESHOLD["drift" if row["kind"] == Volume.kind else row["reason"]]
+            ].append(row["label"])
+    return [f"Under the threshold, but {why}: {listed(each)}." for why, each in names.items()]
 
 
 def _share_notes(fit: Fit, rows: Sequence[Row], baseline: Summary) -> list[str]:
@@ -237,10 +225,34 @@ def _share_notes(fit: Fit, rows: Sequence[Row], baseline: Summary) -> list[str]:
     )
 
 
+def _new_slices(record: Record, window: int) -> list[str]:
+    """Name the slices that have rows enough, but nothing to be compared with yet."""
+    is_new = (pc.field("kind") == NetShift.kind) & pc.field("compared_with").is_null()
+    is_new &= pc.field("n_rows") >= record.policy.settings.min_rows
+    rows = between(record.recent, window, window + 1).filter(is_new).to_pylist()
+    names = listed(
+        [shorten(str(Slice(x["slice_key"], x["slice_value"])), 48) for x in rows] or [""]
+    )
+    return [f"New, and judged from the next window on: {names}."] * bool(rows)
+
+
+def _idle_entries(record: Record) -> list[str]:
+    """Name the entries of `accept` that have accepted nothing, as after a slip in a date."""
+    memories = memories_after(between(record.recent, record.last, record.last + 1))
+    used = {number for each in memories.values() for number in each.entries}
+    return [
+        f"The entry of accept for {each.signal} on {each.date} has found no alarm"
+        + "".join(f" where {key} = {value}" for key, value in (each.slice or {}).items())
+        + "."
+        for number, each in enumerate(record.policy.accept)
+        if number not in used
+    ]
+
+
 def _gap_notes(grid: Grid) -> list[str]:
     notes = []
     for status in UNJUDGED:
-        gaps = np.array(grid.windows)[grid.has(status).all(axis=1)].tolist()
+        gaps = np.array(grid.windows)[grid.has(status)[:, :-1].all(axis=1)].tolist()
         if closed := [window for window in gaps if window not in grid.open_windows]:
             labels = listed([window_label(grid.calendar, window) for window in closed[::-1]])
             length = counted(len(closed), grid.calendar.granularity)
@@ -270,7 +282,14 @@ def _recent(grid: Grid, table: pa.Table) -> list[Line]:
         names = [grid.names[column] for column in by_score if grid.in_alarm[position, column]]
         n_rows, n_slices = int(grid.n_rows[position]), int((alarmed == window).sum())
         if not grid.is_judged[position]:
-            return Line(label, n_rows, "unknown", grid.status(position), n_slices)
+            is_early = n_rows and window in grid.open_windows and not names
+            return Line(
+                label,
+                n_rows,
+                "unknown",
+                "not judged yet" if is_early else grid.status(position),
+                n_slices,
+            )
         if names:
             return Line(label, n_rows, "drift", _drift_in(names), n_slices)
         if n_slices:
@@ -283,16 +302,16 @@ def _recent(grid: Grid, table: pa.Table) -> list[Line]:
 def _slices(alarms: Sequence[Row]) -> dict[Line, list[Row]]:
     by_slice = defaultdict(list)
     for row in alarms:
-        by_slice[Slice(row["slice_key"], row["slice_value"])].append(row)
+        by_slice[row["where"]].append(row)
     by_slice.pop(WHOLE, None)
     found = {}
-    for where, rows in by_slice.items():
-        rows = [row for row in rows if row["tone"] == "drift"]
-        if rows:
-            finding = _drift_in([row["label"] for row in rows])
-            found[Line(str(where), rows[0]["n_rows"], "drift", finding)] = rows
-        else:
-            found[Line(str(where), 0, "unknown", "no data: its rows stopped")] = rows
-    # A slice without rows has no score, and must not be cut from a long list.
-    worst = {line: rows[0]["swift_score"] if rows else np.inf for line, rows in found.items()}
-    return dict(sorted(found.items(), key=lambda each: -worst[each[0]]))
+    # A slice without rows must not be cut from a long list.
+    for where, rows in sorted(
+        by_slice.items(), key=lambda x: (x[1][0]["n_rows"] > 0, -(x[1][0]["swift_score"] or 0))
+    ):
+        n_rows = rows[0]["n_rows"]
+        finding = (
+            _drift_in([row["label"] for row in rows]) if n_rows else "no data: its rows stopped"
+        )
+        found[Line(str(where), n_rows, "drift", finding)] = rows
+    return found

@@ -17,6 +17,7 @@ from swift_spark.base import outputs
 from swift_spark.base.files import Location
 from swift_spark.errors import SetupError
 from swift_spark.signals.net_shift import NetShift
+from swift_spark.signals.volume import Volume
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -50,11 +51,11 @@ class Findings(ABC):
         table = self.table.select(self._columns())
         if model_rows:
             return table
-        kept = table.filter(pc.field("kind") != NetShift.kind)
+        kept = table.filter(~pc.field("kind").isin([NetShift.kind, Volume.kind]))
         return kept.select([name for name in kept.column_names if name not in rows.ON_MODEL_ROWS])
 
     def to_pandas(self, *, model_rows: bool = False) -> pd.DataFrame:
-        """Return a row per feature and prediction column, and on request the model's own rows."""
+        """Return a row per feature and prediction column, and on request net shift and volume."""
         return rows.to_pandas(self._rows(model_rows), self.time_zone)
 
     def to_spark(self, spark: SparkSession | None = None, *, model_rows: bool = False) -> DataFrame:

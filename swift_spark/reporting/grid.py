@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from swift_spark.alarms.outcome import ALARMS, UNJUDGED, Status
 from swift_spark.alarms.record import Record
-from swift_spark.alarms.state import ALARMS, UNJUDGED, Status
 from swift_spark.alarms.table import of_slice, positions, starts
 from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.errors import UnknownKeyError

@@ -18,8 +18,9 @@ from swift_spark.alarms.policy import Policy
 from swift_spark.base import words
 from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.summary import Summary
-from swift_spark.reporting.digest import Digest, Row
+from swift_spark.reporting.digest import Digest
 from swift_spark.reporting.grid import Grid
+from swift_spark.reporting.verdicts import Row
 from swift_spark.signals.bucketed import Bucketed
 from swift_spark.signals.explanation import Explanation, format_shares
 from swift_spark.signals.feature import Features

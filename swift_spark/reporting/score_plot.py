@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from swift_spark.alarms.state import ALARMS, Status
+from swift_spark.alarms.outcome import ALARMS, Status
 from swift_spark.base.words import shorten
 from swift_spark.errors import ConfigError, DataError
 from swift_spark.reporting import canvas
@@ -22,6 +22,7 @@ _BARS: dict[str, tuple[str, dict[str, Any]]] = {
     Status.ONGOING_DRIFT: ("drift", {"facecolor": canvas.ORANGE}),
     Status.OK: ("no drift", {"facecolor": canvas.PALE_BLUE}),
     Status.RECOVERED: ("no drift", {"facecolor": canvas.PALE_BLUE}),
+    Status.ACCEPTED: ("no drift", {"facecolor": canvas.PALE_BLUE}),
     Status.TOO_FEW_ROWS: ("too few rows", canvas.NOT_JUDGED),
 }
 _THRESHOLD: dict[str, Any] = {"color": canvas.INK, "marker": "|", "ms": 12, "mew": 1.5, "ls": ""}

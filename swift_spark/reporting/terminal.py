@@ -20,7 +20,7 @@ _MOST_REASONS = 8
 def render(digest: Digest) -> Group:
     """Return the verdict, and then each section that has something to say."""
     verdict = Text(digest.verdict, _STYLES[digest.tone] or "bold green")
-    reasons = [f"{row['reason']}{_since(row['began'])}." for row in digest.alarms]
+    reasons = [f"{row['story']}{_since(row['began'])}." for row in digest.alarms]
     slices = list(digest.slices)
     sections: list[list[RenderableType]] = [
         [_scores(digest), *_dim(digest.rest(_MOST_LINES))] if digest.rows else [],

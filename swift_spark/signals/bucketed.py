@@ -8,7 +8,7 @@ from swift_spark.counts.summary import Summary
 from swift_spark.signals.explanation import Explanation, explain
 from swift_spark.signals.signal import Move, Moves, Signal
 from swift_spark.stats.pairs import Pairs
-from swift_spark.stats.significance import permutation_p_values, sampling_noise
+from swift_spark.stats.significance import permutation_p_values
 
 
 class Bucketed(Signal):
@@ -20,8 +20,8 @@ class Bucketed(Signal):
     def p_values(self, pair: Pairs, moves: Moves, settings: VerdictSettings) -> Floats:
         return permutation_p_values(pair, self.columns, int(self.profile.used.sum()), settings)
 
-    def noise(self, reference: Summary) -> Floats:
-        return sampling_noise(reference)[self.columns]
+    def noise(self, pairs: Pairs) -> Floats:
+        return pairs.noise()[:, self.columns]
 
     def sentence(self, baseline: Summary, current: Summary, move: Move) -> str:
         return self.explain(baseline, current, move.position, move.output).sentence

@@ -14,7 +14,6 @@ from swift_spark.signals.explanation import format_effect
 from swift_spark.signals.profile import Profile
 from swift_spark.signals.signal import Learned, Move, Moves, Signal
 from swift_spark.stats.pairs import Pairs
-from swift_spark.stats.significance import sampling_noise
 
 
 class NetShift(Signal):
@@ -49,8 +48,8 @@ class NetShift(Signal):
             return np.array([float(scores[output] == 0)])
         return np.array([min(len(scores) * math.erfc(scores[output] / math.sqrt(2 * variance)), 1)])
 
-    def noise(self, reference: Summary) -> Floats:
-        return np.array([np.linalg.norm(sampling_noise(reference)[self.profile.feature_columns])])
+    def noise(self, pairs: Pairs) -> Floats:
+        return np.linalg.norm(pairs.noise()[:, self.profile.feature_columns], axis=1, keepdims=True)
 
     def sentence(self, baseline: Summary, current: Summary, move: Move) -> str:
         verb, unit = "raise" if move.shift > 0 else "lower", self.unit(move.output)

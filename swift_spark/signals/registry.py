@@ -7,10 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from swift_spark.base.arrays import Floats
 from swift_spark.base.names import Name
 from swift_spark.base.words import listed
-from swift_spark.counts.summary import Summary
 from swift_spark.errors import UnknownKeyError, did_you_mean
 from swift_spark.scan.frame import Sample
 from swift_spark.signals.bucketed import Bucketed
@@ -18,7 +16,9 @@ from swift_spark.signals.feature import Features
 from swift_spark.signals.net_shift import NetShift
 from swift_spark.signals.prediction import Prediction
 from swift_spark.signals.profile import Profile
-from swift_spark.signals.signal import Learned, Signal
+from swift_spark.signals.signal import Learned, Signal, Watched
+from swift_spark.signals.volume import Volume
+from swift_spark.stats.pairs import Pairs
 
 # In the order of their result rows.
 KINDS: list[type[Signal]] = [Features, Prediction, NetShift]
@@ -27,7 +27,7 @@ Kind = TypeVar("Kind", bound=Signal)
 
 
 class Signals:
-    """A fit's signals, with the names of all of them in one sequence.
+    """A fit's signals, with the names of all of them in one sequence, which the volume ends.
 
     Attributes
     ----------
@@ -37,17 +37,24 @@ class Signals:
         For each name: its kind and name, and its signal with its position there.
     columns
         For each name, the column of the layout that it stands for, or -1.
+    n_compared, spreads
+        The number of names before the volume, and the spread of each.
     """
 
     def __init__(self, profile: Profile, learned: Mapping[str, Learned | None]) -> None:
         self.profile, self.learned = profile, learned
         by_name = {kind.kind: kind for kind in KINDS}
         self._all = [by_name[k](profile, kept) for k, kept in learned.items() if kept is not None]
-        self.owners = [(each, i) for each in self._all for i in range(len(each.names))]
+        self.watched: list[Watched] = [*self._all, Volume()]
+        self.owners = [(each, i) for each in self.watched for i in range(len(each.names))]
+        self.compared = [(each, i) for each in self._all for i in range(len(each.names))]
+        self.n_compared = len(self.compared)
+        self.spreads = np.array([each.spread or 1.0 for each, _ in self.compared])
         self.keys = [(each.kind, each.names[i]) for each, i in self.owners]
-        ends = np.cumsum([len(each.names) for each in self._all]).tolist()
+        ends = np.cumsum([len(each.names) for each in self.watched]).tolist()
         self._spans = {
-            x.kind: slice(end - len(x.names), end) for x, end in zip(self._all, ends, strict=True)
+            x.kind: slice(end - len(x.names), end)
+            for x, end in zip(self.watched, ends, strict=True)
         }
         self.positions = {key: position for position, key in enumerate(self.keys)}
         self.columns = np.array(
@@ -67,7 +74,7 @@ class Signals:
         """Return the signal of a kind that every fit has."""
         return next(each for each in self._all if isinstance(each, kind))
 
-    def span(self, kind: type[Signal]) -> slice:
+    def span(self, kind: type[Watched]) -> slice:
         """Return where the names of a kind stand."""
         return self._spans.get(kind.kind, slice(0, 0))
 
@@ -94,6 +101,7 @@ class Signals:
             f"This monitor is older than the signal {listed(lacking, 9)}. Fit it again to add that."
         ]
 
-    def noise(self, reference: Summary) -> Floats:
-        """Return each name's `Signal.noise`."""
-        return np.concatenate([each.noise(reference) for each in self._all])
+    def counted_in(self, pairs: Pairs) -> list[Signal]:
+        """Return the signals whose statistics both sides have."""
+        known = pairs.before.keys() & pairs.after.keys()
+        return [each for each in self._all if all(x.name in known for x in each.accumulators)]

@@ -6,8 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
-
 from swift_spark.base.arrays import Bools, Floats
 from swift_spark.base.settings import VerdictSettings
 from swift_spark.counts.summary import Summary
@@ -26,18 +24,13 @@ class Moves(NamedTuple):
     shifts: Floats
 
 
-class Signal(ABC):
-    """One kind of monitored thing. It judges all of its `names` at once, as arrays, for speed.
+class Watched(ABC):
+    """One kind of thing that has result rows.
 
     Attributes
     ----------
     kind, names
         Together, the key of each of its result rows.
-    spread
-        The standard deviation on the reference, in which `min_effect` counts.
-    accumulators
-        What it needs from a scan beside the bucket counts. Executors run them, so they may use
-        only NumPy, pandas and pyarrow.
     columns
         The columns of the layout that its names stand for, if any.
     classes
@@ -46,10 +39,36 @@ class Signal(ABC):
 
     kind: ClassVar[str]
     names: Sequence[str]
-    spread: float
-    accumulators: Sequence[Accumulator] = ()
     columns: slice = slice(0, 0)
     classes: Sequence[str] = ()
+
+    @abstractmethod
+    def unit(self, output: int | None = None) -> str:
+        """Return what its scores measure, such as "log-odds", for one output or for all."""
+
+    def label(self, index: int) -> str:
+        """Return one of its names as displays show it."""
+        return self.names[index]
+
+    def headline(self, n_in_alarm: int) -> str:
+        """Return what a verdict calls so many of its names."""
+        return self.label(0)
+
+
+class Signal(Watched):
+    """A kind that compares two summaries. It judges all its `names` at once, as arrays, for speed.
+
+    Attributes
+    ----------
+    spread
+        The standard deviation on the reference, in which `min_effect` counts.
+    accumulators
+        What it needs from a scan beside the bucket counts. Executors run them, so they may use
+        only NumPy, pandas and pyarrow.
+    """
+
+    spread: float
+    accumulators: Sequence[Accumulator] = ()
 
     def __init__(self, profile: Profile, learned: Learned) -> None:
         self.profile = profile
@@ -75,23 +94,14 @@ class Signal(ABC):
         """Return which p-values are evidence of drift."""
         return p_values <= settings.alpha
 
-    def noise(self, reference: Summary) -> Floats:
-        """Return the score that sampling alone gives, before its factor ``sqrt(1/n + 1/m)``."""
-        return np.zeros(len(self.names))
+    def noise(self, pairs: Pairs) -> Floats:
+        """Return the size of the scores from sampling alone, as (pairs, names)."""
+        return self.spread * pairs.per_row
 
     def unit(self, output: int | None = None) -> str:
-        """Return what its scores measure, such as "log-odds", for one output or for all."""
         if output is None or not self.classes:
             return self.profile.scale
         return f"{self.profile.scale.removeprefix('class ')} of class {self.classes[output]}"
-
-    def label(self, index: int) -> str:
-        """Return one of its names as displays show it."""
-        return self.names[index]
-
-    def headline(self, n_in_alarm: int) -> str:
-        """Return what a verdict calls so many of its names."""
-        return self.label(0)
 
 
 class Move(NamedTuple):

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-from swift_spark.base.arrays import widen
+from copy import copy
+
+import numpy as np
+from scipy.stats import hypergeom
+
+from swift_spark.base.arrays import Floats, widen
 from swift_spark.counts.layout import Layout
-from swift_spark.counts.statistics import BUCKETS, Statistics
+from swift_spark.counts.statistics import BUCKETS, OUTSIDE, Statistics
 from swift_spark.counts.summary import Summary
 
 
@@ -15,23 +20,67 @@ class Pairs:
     ----------
     n_before, n_after
         The numbers of rows.
+    per_row
+        ``sqrt(1/n + 1/m)``, the factor by which sampling noise shrinks, as a column.
     distances, shifts
         Each column's Wasserstein distance and change of mean level, as (pairs, outputs, columns).
     """
 
     def __init__(self, layout: Layout, before: Statistics, after: Statistics, order: int) -> None:
-        from swift_spark.stats.transport import distances
-
         self.layout = layout
         self.before, self.after = (
             {k: widen(x) for k, x in each.items()} for each in (before, after)
         )
-        counts = self.before[BUCKETS], self.after[BUCKETS]
-        self.n_before, self.n_after = (x[:, layout.span(0)].sum(axis=1) for x in counts)
-        self.distances, self.shifts = distances(layout.ranking, *counts, int(order))
+        self._counts = self.before[BUCKETS], self.after[BUCKETS]
+        self.n_before, self.n_after = (x[:, layout.span(0)].sum(axis=1) for x in self._counts)
+        self.per_row = np.sqrt(1 / self.n_before + 1 / self.n_after)[:, None]
+        self._noise: Floats | None = None
+        self._measure(order)
 
     @classmethod
     def of(cls, baseline: Summary, current: Summary, order: int) -> Pairs:
         """Return a single pair."""
         before, after = ({k: x[None] for k, x in s.statistics.items()} for s in (baseline, current))
         return cls(current.layout, before, after, order)
+
+    def in_order(self, order: int) -> Pairs:
+        """Return the same pairs, with distances of another order."""
+        other = copy(self)
+        other._measure(order)
+        return other
+
+    def noise(self) -> Floats:
+        """Return the size of each column's W1 from sampling alone, as (pairs, columns).
+
+        The mean over both sides keeps a few rows in a rare bucket from looking like a lot.
+        """
+        from swift_spark.stats.shares import noises
+
+        if self._noise is None:
+            both = sum(noises(self.layout.ranking, each) for each in self._counts)
+            self._noise = both / 2 * self.per_row
+        return self._noise
+
+    def oddities(self) -> Floats:
+        """Return `shares.oddities`."""
+        from swift_spark.stats.shares import oddities
+
+        layout, outside = self.layout, (self.before[OUTSIDE], self.after[OUTSIDE])
+        return oddities(layout.ranking, layout.has_labels, *self._counts, *outside)
+
+    def p_value_of_oddity(self, check: int, column: int) -> float:
+        """Return Fisher's exact p-value for the rise of one of the first pair's `oddities`."""
+        sizes = np.array([self.n_before[0], self.n_after[0]])
+        counts = (self.oddities()[:2, 0, check, column] * sizes).round()
+        return float(hypergeom.sf(counts[1] - 1, sizes.sum(), counts.sum(), sizes[1]))
+
+    def displacements(self) -> Floats:
+        """Return `shares.displacements`."""
+        from swift_spark.stats.shares import displacements
+
+        return displacements(self.layout.starts, self.layout.has_labels, *self._counts)
+
+    def _measure(self, order: int) -> None:
+        from swift_spark.stats.transport import distances
+
+        self.distances, self.shifts = distances(self.layout.ranking, *self._counts, int(order))

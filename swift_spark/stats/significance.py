@@ -10,7 +10,6 @@ from scipy.stats import false_discovery_control
 from swift_spark.base.arrays import Bools, Floats
 from swift_spark.base.settings import VerdictSettings
 from swift_spark.counts.statistics import BUCKETS
-from swift_spark.counts.summary import Summary
 from swift_spark.stats.pairs import Pairs
 
 _MOST_EXTRA_DRAWS = 10**6
@@ -48,12 +47,3 @@ def correct(p_values: Floats, settings: VerdictSettings) -> Bools:
     if settings.correction == "bonferroni" or not (p_values <= settings.alpha).any():
         return p_values * len(p_values) <= settings.alpha
     return np.atleast_1d(false_discovery_control(p_values)) <= settings.alpha
-
-
-def sampling_noise(summary: Summary) -> Floats:
-    """Return each column's W1 from sampling alone, before its factor ``sqrt(1/n + 1/m)``."""
-    layout, n_rows = summary.layout, summary.n_rows
-    # The shares of each column add up to 1, so the fraction of their running sum is its own.
-    below = summary.counts[layout.ranking.order].cumsum(axis=1) % n_rows / n_rows
-    steps = np.diff(layout.ranking.ranked_levels, append=0) * np.sqrt(below * (1 - below))
-    return np.add.reduceat(steps, layout.starts[:-1], axis=1).max(axis=0)

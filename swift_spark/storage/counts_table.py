@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date, timedelta
@@ -52,15 +53,17 @@ class CountsTable:
         self.progress = self._attempted = self._read_progress()
         self._at_hand: tuple[set[date], pa.Table] = set(), COUNTS.empty_table()
 
-    def cells(self, calendar: Calendar, windows: Collection[int]) -> dict[Cell, Summary]:
-        """Return the counts of some windows, each the sum of its periods."""
+    def cells(
+        self, calendar: Calendar, windows: Collection[int], until: float = math.inf
+    ) -> dict[Cell, Summary]:
+        """Return the counts of some windows, each the sum of its periods up to `until`."""
         wanted = set(windows)
         dates = sorted({day for w in wanted for day in self._dates(w, calendar.end(w))})
         found: dict[Cell, Summary] = {}
         for some in spans(len(dates), _DATES_AT_ONCE):
             parts = defaultdict(list)
             for stretch in self._stretches(self._read(dates[some])):
-                if (window := calendar.start(stretch.start)) in wanted:
+                if (window := calendar.start(stretch.start)) in wanted and stretch.end <= until:
                     for where, summary in stretch.cells.items():
                         parts[Cell(window, where)].append(summary)
             for cell, summaries in parts.items():

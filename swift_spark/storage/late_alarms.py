@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from swift_spark.alarms.outcome import ALARMS, Status
 from swift_spark.alarms.record import between, latest_closed
-from swift_spark.alarms.state import ALARMS, Status
 from swift_spark.alarms.table import SCHEMA, starts
 from swift_spark.storage.progress import View
 

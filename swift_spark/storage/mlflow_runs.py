@@ -18,6 +18,7 @@ from swift_spark.counts.cells import WHOLE
 from swift_spark.errors import ConfigError, SetupError, StorageError, SwiftError
 from swift_spark.signals.feature import Features
 from swift_spark.signals.net_shift import NetShift
+from swift_spark.signals.volume import Volume
 
 _MODEL_METRICS = ("n_rows", "swift_max", "swift_mean", "swift_weighted")
 
@@ -83,6 +84,8 @@ def _metrics(table: pa.Table) -> Iterator[tuple[str, float, int, int]]:
             values["num_drifted"] = (
                 None if row["is_drifted"] is None else drifted[row["window_start"]]
             )
+        elif row["kind"] == Volume.kind:
+            values = {"expected_rows": row["n_baseline_rows"]}
         else:
             values = {_key(row["feature_name"], keys): row["swift_score"]}
         start = row["window_start"]

@@ -7,13 +7,16 @@ import json
 from base64 import b64encode
 from contextlib import suppress
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Base64Bytes, Field, JsonValue, NonNegativeFloat, PositiveInt
+from pydantic import Base64Bytes, Field, JsonValue, NonNegativeFloat, PositiveFloat
 
 from swift_spark.alarms.fitted import Fit, Former
-from swift_spark.alarms.thresholds import Thresholds, Usual
+from swift_spark.alarms.readings import MEASURES
+from swift_spark.alarms.thresholds import (
+    Thresholds,
+)
 from swift_spark.base import files, limits, outputs
 from swift_spark.base.arrays import narrow
 from swift_spark.base.periods import Calendar, TimeColumn
@@ -22,7 +25,7 @@ from swift_spark.bucketing import build_buckets, build_category_buckets
 from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.layout import Layout
 from swift_spark.counts.lookup import Label
-from swift_spark.counts.reference import ReferencePeriods
+from swift_spark.counts.peers import Matching, Peers
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, DataError, FormatError, SwiftError
 from swift_spark.scan.binding import Vector
@@ -31,6 +34,7 @@ from swift_spark.signals.feature import Features
 from swift_spark.signals.net_shift import NetShift
 from swift_spark.signals.profile import Profile
 from swift_spark.signals.registry import KINDS, Signals
+from swift_spark.storage.comparisons import as_text, from_bytes
 from swift_spark.storage.format_1.monitor import upgraded
 from swift_spark.storage.series import fit_id
 from swift_spark.types import BucketSet
@@ -53,15 +57,24 @@ class _Column(Strict):
     range: tuple[_Bound, _Bound]
 
 
-class _Usual(Strict):
-    against_reference: list[list[NonNegativeFloat]]
-    against_earlier: dict[PositiveInt, list[list[NonNegativeFloat]]]
-    ceilings: list[Annotated[int, Field(ge=0, le=100)]]
+_Matching = tuple[bool, bool, Literal[0, 7, 28]]
+_Slot = Annotated[int, Field(ge=0, le=366)]
 
 
-class _Periods(Strict):
-    starts: list[list[int]]
+class _Peers(Strict):
+    matching: _Matching
+    groups: list[Annotated[list[tuple[_Slot, _Slot, _Slot]], Field(min_length=1)]] = Field(
+        min_length=1
+    )
     statistics: Base64Bytes
+
+
+class _Backtest(Strict):
+    n_periods: _Count
+    matching: _Matching
+    n_phases: int = Field(ge=1, le=168)
+    has_year: bool
+    peaks: list[tuple[str | None, Base64Bytes]]
 
 
 class _Former(Strict):
@@ -73,9 +86,10 @@ class _Slice(Strict):
     key: str | None
     value: str | None
     statistics: dict[str, list[_Count] | list[_Level]]
-    periods: _Periods | None = None
-    n_periods: _Count | None = None
-    usual: dict[PositiveInt, _Usual] = Field(default_factory=dict)
+    peers: _Peers | None = None
+    rhythm: list[PositiveFloat] | None = None
+    share: float | None = Field(default=None, ge=0, le=1)
+    usual: Base64Bytes | None = None
 
 
 class _Time(Strict):
@@ -100,6 +114,7 @@ class _Fit(Strict):
     time: _Time | None
     slice_by: list[str]
     reference: list[_Slice]
+    backtest: _Backtest
     notes: list[str]
     former: _Former | None
 
@@ -176,22 +191,22 @@ def _describe(fit: Fit) -> dict[str, Any]:
             "codes": None if codes is None else list(codes.items()),
         }
 
-    def usual(known: Usual) -> dict[str, Any]:
-        return {
-            "against_reference": known.against_reference.tolist(),
-            "against_earlier": {str(n): x.tolist() for n, x in known.against_earlier.items()},
-            "ceilings": known.ceilings.tolist(),
-        }
-
     def reference(where: Slice) -> dict[str, Any]:
         statistics = {name: x.tolist() for name, x in fit.reference[where].statistics.items()}
         found: dict[str, Any] = {**where._asdict(), "statistics": statistics}
-        if periods := fit.periods.get(where):
-            packed = b64encode(periods.packed).decode()
-            found["periods"] = {"starts": periods.starts, "statistics": packed}
-        if known := fit.thresholds.get(where):
-            found["n_periods"] = known.n_periods
-            found["usual"] = {str(length): usual(x) for length, x in known.by_length.items()}
+        if peers := fit.peers.get(where):
+            packed = b64encode(peers.packed).decode()
+            found["peers"] = {
+                "matching": peers.matching,
+                "groups": peers.groups,
+                "statistics": packed,
+            }
+        if where in fit.shares:
+            found["share"] = fit.shares[where]
+        if where in fit.rhythms:
+            found["rhythm"] = fit.rhythms[where].tolist()
+        if usual := fit.thresholds.usual.get(where):
+            found["usual"] = as_text(usual)
         return found
 
     time = fit.time
@@ -207,6 +222,13 @@ def _describe(fit: Fit) -> dict[str, Any]:
         "former": fit.former and fit.former._asdict(),
         "slice_by": fit.slice_by,
         "notes": fit.notes,
+        "backtest": {
+            "n_periods": fit.thresholds.n_periods,
+            "matching": fit.thresholds.matching,
+            "n_phases": fit.thresholds.n_phases,
+            "has_year": fit.thresholds.has_year,
+            "peaks": [(key, as_text(each)) for key, each in fit.thresholds.peaks.items()],
+        },
         "time": time
         and {"column": time.name, **time.calendar._asdict(), "time_format": time.time_format},
         "reference": list(map(reference, fit.reference)),
@@ -235,20 +257,14 @@ def _rebuild(stored: _Fit) -> Fit:
         time,
         tuple(stored.slice_by),
         reference={where: _summary(each, signals) for where, each in slices.items()},
-        thresholds={
-            where: Thresholds(
-                each.n_periods, {n: _usual(x, signals) for n, x in each.usual.items()}
-            )
-            for where, each in slices.items()
-            if each.n_periods is not None
-        },
         notes=tuple(stored.notes),
-        periods={
-            where: ReferencePeriods(each.periods.starts, each.periods.statistics)
-            for where, each in slices.items()
-            if each.periods
-        },
+        thresholds=_thresholds(stored.backtest, slices, signals),
+        peers={where: _peers(x.peers) for where, x in slices.items() if x.peers},
+        rhythms={where: np.array(x.rhythm) for where, x in slices.items() if x.rhythm},
+        shares={where: x.share for where, x in slices.items() if x.share is not None},
     )
+    n_slots = 168 if time and time.calendar.granularity == "hour" else 7
+    _require(all(len(each) == n_slots for each in fit.rhythms.values()))
     if former := stored.former:
         return replace(fit, former=Former(former.id_then, former.id_now or fit_id(fit)))
     return fit
@@ -303,13 +319,21 @@ def _buckets(column: _Column, outputs: int) -> BucketSet:
     return buckets.with_levels(levels)
 
 
-def _usual(stored: _Usual, signals: Signals) -> Usual:
-    earlier = {n: np.array(each) for n, each in sorted(stored.against_earlier.items())}
-    usual = Usual(np.array(stored.against_reference), earlier, np.array(stored.ceilings, np.uint8))
-    shapes = {scores.shape for scores in (usual.against_reference, *earlier.values())}
-    _require(1 in earlier and shapes == {(2, len(signals.keys))})
-    _require(len(stored.ceilings) == signals.profile.layout.n_buckets)
-    return usual
+def _peers(stored: _Peers) -> Peers:
+    return Peers(Matching(*stored.matching), stored.groups, stored.statistics)
+
+
+def _thresholds(stored: _Backtest, slices: dict[Slice, _Slice], signals: Signals) -> Thresholds:
+    usual = {where: from_bytes(each.usual) for where, each in slices.items() if each.usual}
+    peaks = {key: from_bytes(each) for key, each in stored.peaks}
+    shape = 2, len(MEASURES) + 1, signals.n_compared
+    for by_length in usual.values():
+        for length, by_kind in by_length.items():
+            _require({each.shape for each in by_kind.values()} == {shape})
+            _require(not peaks or length in peaks[None])
+    return Thresholds(
+        stored.n_periods, usual, peaks, Matching(*stored.matching), stored.n_phases, stored.has_year
+    )
 
 
 def _require(holds: bool | np.bool_) -> None:

@@ -107,3 +107,8 @@ class Progress(_Changeable):
         """Whether a window had not ended when it was last scanned."""
         last = calendar.end(window)
         return not any(start < last <= end for start, end in self.read)
+
+    def reach(self, calendar: Calendar, window: int) -> int:
+        """Return how far an open window has been scanned."""
+        last = calendar.end(window)
+        return max((end for _, end in self.read if window < end < last), default=window)

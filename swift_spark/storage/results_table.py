@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from swift_spark.alarms.evaluation import evaluate
+from swift_spark.alarms.memory import Memory
 from swift_spark.alarms.policy import Policy
 from swift_spark.alarms.record import RECENT_WINDOWS, Archive, between, latest_closed
-from swift_spark.alarms.state import State
-from swift_spark.alarms.table import SCHEMA, in_order, of_slice, starts, states_after
+from swift_spark.alarms.table import SCHEMA, in_order, memories_after, of_slice, starts
 from swift_spark.base.periods import Calendar, earliest
 from swift_spark.counts.cells import WHOLE, Cell, Slice
 from swift_spark.counts.history import History
@@ -41,6 +41,7 @@ class ResultsTable(Archive):
         self._policy, self._calendar, self._slice_by = policy, calendar, slice_by
         self._evaluation_id, self._signals = evaluation_id(policy), policy.fit.signals
         self._cells: dict[Cell, Summary] = {}
+        self._completed: dict[Cell, Summary] = {}
         self._summed: set[int] = set()
         self._at_hand: tuple[int, pa.Table] | None = None
 
@@ -67,7 +68,7 @@ class ResultsTable(Archive):
 
         table, unlogged_from = between(stored, lead, since).select(SCHEMA.names), view.unlogged_from
         if since < end:
-            judged = self._judge(progress, since, self._states(table, first))
+            judged = self._judge(progress, since, self._memories(table, first))
             judged = with_late_alarms(judged, stored, view)
             unlogged_from = earliest(unlogged_from, self._store(judged, stored, lead, since))
             table = pa.concat_tables([table, judged])
@@ -87,9 +88,7 @@ class ResultsTable(Archive):
         return between(stored, first, until)
 
     def cells(self, windows: Collection[int]) -> Mapping[Cell, Summary]:
-        self._cells |= self._counts.cells(self._calendar, {*windows} - self._summed)
-        self._summed |= {*windows}
-        return self._cells
+        return {**self._sum(windows), **self._sum_completed(self._reaches(windows))}
 
     def _stored(self, first: int, until: int) -> pa.Table:
         """Return the stored rows of the last dates, which only this object changes during a run."""
@@ -118,28 +117,56 @@ class ResultsTable(Archive):
             and {*stored["evaluation_id"].unique().to_pylist()} <= {self._evaluation_id}
         )
 
-    def _states(self, earlier: pa.Table, first: int) -> dict[Slice, State]:
+    def _memories(self, earlier: pa.Table, first: int) -> dict[Slice, Memory]:
         """Return what the last of some windows leaves, less slices that ended before `first`."""
         last = int(starts(earlier).max(initial=first))
-        states = states_after(self._signals, between(earlier, last, last + 1))
         return {
-            where: state
-            for where, state in states.items()
-            if where in self._policy.fit.reference or (state.memory.last_rows or first) >= first
+            where: memory
+            for where, memory in memories_after(between(earlier, last, last + 1)).items()
+            if where in self._policy.fit.reference or (memory.last_rows or first) >= first
         }
 
-    def _judge(self, progress: Progress, since: int, states: dict[Slice, State]) -> pa.Table:
-        calendar, policy = self._calendar, self._policy
+    def _judge(self, progress: Progress, since: int, memories: dict[Slice, Memory]) -> pa.Table:
+        calendar, period = self._calendar, self._policy.fit.period_for(self._calendar)
         windows = progress.windows(calendar, since)
-        self._cells, self._summed = {}, set()
-        with_rows = {cell.slice for cell in self.cells(windows)}
-        memories = (state.memory for where, state in states.items() if where in with_rows)
-        cells = self.cells({w for memory in memories for w in memory.earlier(policy, since)})
-        still_open = frozenset(window for window in windows if progress.is_open(calendar, window))
-        period = policy.fit.period_for(calendar)
-        return evaluate(
-            policy, History(calendar, period, self._slice_by, windows, still_open, cells), states
+        self._cells, self._summed, self._completed = {}, set(), {}
+        with_rows = {cell.slice for cell in self._sum(windows)}
+        cells = self._sum(
+            {w for where in with_rows & {*memories} for w in memories[where].windows()}
         )
+        reaches = self._reaches(windows)
+        history = History(
+            calendar,
+            period,
+            self._slice_by,
+            windows,
+            frozenset(reaches),
+            cells,
+            reaches,
+            self._sum_completed(reaches),
+        )
+        return evaluate(self._policy, history, memories)
+
+    def _sum(self, windows: Collection[int]) -> Mapping[Cell, Summary]:
+        self._cells |= self._counts.cells(self._calendar, {*windows} - self._summed)
+        self._summed |= {*windows}
+        return self._cells
+
+    def _sum_completed(self, reaches: Mapping[int, int]) -> Mapping[Cell, Summary]:
+        for window, reach in reaches.items():
+            if window < reach and Cell(window) not in self._completed:
+                self._completed |= self._counts.cells(self._calendar, [window], reach)
+        return self._completed
+
+    def _reaches(self, windows: Collection[int]) -> dict[int, int]:
+        """Return the open ones among some windows, each with the end of its completed periods."""
+        progress, calendar = self._counts.progress or Progress(), self._calendar
+        period = self._policy.fit.period_for(calendar)
+        return {
+            window: period.start(progress.reach(calendar, window))
+            for window in windows
+            if progress.is_open(calendar, window)
+        }
 
     def _store(self, judged: pa.Table, stored: pa.Table, lead: int, since: int) -> int | None:
         """Write the dates whose rows differ. Return the first window among them that was judged."""

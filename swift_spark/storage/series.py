@@ -91,10 +91,14 @@ def fit_id(fit: Fit) -> str:
 def evaluation_id(policy: Policy, *more: Any) -> str:
     """Return a name for all that turns a fit's counts into verdicts: rule, settings, thresholds."""
     settings = policy.settings.model_dump(include=set(VerdictSettings.model_fields))
+    found = policy.fit.thresholds
     thresholds = b"".join(
-        scores.tobytes()
-        for known in policy.fit.thresholds.values()
-        for _, usual in sorted(known.by_length.items())
-        for scores in (usual.against_reference, *usual.against_earlier.values(), usual.ceilings)
+        by_kind[kind].tobytes()
+        for by_length in (*found.usual.values(), *found.peaks.values())
+        for _, by_kind in sorted(by_length.items())
+        for kind in sorted(by_kind)
     )
-    return hashed(Policy.VERSION, settings, policy.choice, thresholds, *more)
+    over_time = [len(policy.fit.peers), [each.tolist() for each in policy.fit.rhythms.values()]]
+    over_time.append([*policy.fit.shares.values()])
+    accept = [each.model_dump(mode="json") for each in policy.accept]
+    return hashed(Policy.VERSION, settings, policy.choice, thresholds, over_time, accept, *more)

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from swift_spark import SwiftError, SWIFTMonitor
-from swift_spark.alarms.policy import Rule
+from swift_spark.alarms.comparison import Rule
 from swift_spark.counts.summary import Summary
 
 
@@ -75,6 +75,16 @@ def test_the_threshold_is_min_effect_deviations_of_the_raw_output(model, rows):
     assert result["x0"].threshold_rule == Rule.MIN_EFFECT
 
 
+def test_min_effect_can_be_given_by_name(model, rows):
+    monitor = SWIFTMonitor(model, min_effect={"x0": 0.5, "default": 0.1}).fit(rows)
+    result, sd = monitor.test(rows + 0.5), model.predict(rows).std()
+    assert [result[x].threshold / sd for x in ("x0", "x1")] == pytest.approx([0.5, 0.1])
+    assert sorted(result.drifted_features) == ["x1", "x2", "x3"]
+    assert not monitor.test(rows.assign(x0=rows["x0"] + 0.5)).has_drift
+    with pytest.raises(SwiftError, match=r"Mend min_effect.*'x9'"):
+        monitor.set_params(min_effect={"x9": 0.5}).test(rows)
+
+
 def test_a_large_score_on_few_rows_is_not_drift(model, rows):
     result = SWIFTMonitor(model).fit(rows).test(normal_rows(40, 4, seed=1))
     assert any(each.swift_score > each.threshold for each in result.feature_results)
@@ -106,7 +116,9 @@ def test_a_change_of_correlation_shows_in_the_prediction_column_alone():
     assert result.prediction.threshold == pytest.approx(0.05 * reference["logged"].std(ddof=0))
 
 
-@pytest.mark.parametrize(("name", "value"), [("alpha", 5), ("n_permutations", 0), ("order", 3)])
+@pytest.mark.parametrize(
+    ("name", "value"), [("alpha", 5), ("n_permutations", 0), ("order", 3), ("false_alarm_rate", 2)]
+)
 def test_a_senseless_setting_is_refused(model, rows, name, value):
     with pytest.raises(SwiftError, match=name):
         SWIFTMonitor(model, **{name: value}).fit(rows)
@@ -121,7 +133,7 @@ class TestWithATimeColumn:
     def reference(self, rows):
         day = np.arange(len(rows)) // 400
         time = pd.Timestamp("2024-01-01") + pd.to_timedelta(day, unit="D")
-        return rows.assign(x0=rows["x0"] + 0.8 * np.sin(day), time=time)
+        return rows.assign(x0=rows["x0"] + 0.8 * np.sin(day * 2 * np.pi / 5), time=time)
 
     @pytest.fixture
     def monitor(self, model, reference):
@@ -132,19 +144,18 @@ class TestWithATimeColumn:
         return normal_rows(400, 4, seed=1).assign(time=pd.Timestamp("2024-03-01"))
 
     def test_the_same_shift_is_drift_only_for_the_steady_feature(self, monitor, day):
-        result = monitor.test(day.assign(x0=day["x0"] + 0.7, x1=day["x1"] + 0.7))
+        result = monitor.test(day.assign(x0=day["x0"] + 0.4, x1=day["x1"] + 0.4))
         assert result.drifted_features == ["x1"]
         assert result["x0"].is_significant
         assert result["x0"].threshold_rule == Rule.USUAL
 
     def test_a_stuck_feed_is_drift_though_it_scores_below_the_usual_level(self, monitor, day):
-        stuck = monitor.test(day.assign(x0=0.0))["x0"]
-        assert stuck.swift_score < monitor.test(day)["x0"].threshold
-        assert stuck.is_drifted
-        assert stuck.threshold_rule == Rule.WAIVED
+        stuck = monitor.test(day.assign(x0=day["x0"].mask(day.index % 3 > 0, 0.0)))["x0"]
+        assert stuck.swift_score < stuck.threshold
+        assert (stuck.is_drifted, stuck.reason) == (True, "integrity")
 
     def test_a_window_too_long_for_the_reference_says_so(self, monitor, reference):
-        assert monitor.test(reference[:1_200])["x0"].threshold_rule == Rule.TOO_FEW_PERIODS
+        assert monitor.test(reference[:4_400])["x0"].threshold_rule == Rule.TOO_FEW_PERIODS
 
     def test_a_window_without_times_is_held_to_min_effect(self, monitor, day):
         assert monitor.test(day.drop(columns="time"))["x0"].threshold_rule == Rule.MIN_EFFECT

@@ -4,27 +4,7 @@ import pytest
 
 from swift_spark import SwiftError, SWIFTMonitor
 from tests import support
-
-LIVE = pd.Timestamp("2024-04-01")
-
-
-def weeks(*plans):
-    """One week per plan: a shift of x, or a pair of the shift and a number of rows."""
-    plans = [plan if isinstance(plan, tuple) else (plan, 3000) for plan in plans]
-    return pd.concat(
-        support.table(n, i + 1, start=LIVE + pd.Timedelta(weeks=i), days=7, shift=shift)
-        for i, (shift, n) in enumerate(plans)
-    )
-
-
-def track(rows, monitor=None, **settings):
-    return (monitor or support.monitor(timed=True)).track(rows, granularity="week", **settings)
-
-
-def column(report, name="status", feature="x", value=None):
-    rows = report.to_pandas(model_rows=True)
-    in_slice = rows.slice_key.isna() if value is None else rows.slice_value == value
-    return rows[in_slice & (rows.feature_name == feature)][name].tolist()
+from tests.alarms.traffic import LIVE, NEW, ONGOING, after, column, days, track, week_of, weeks
 
 
 def test_an_alarm_is_followed_across_gaps_to_its_recovery():
@@ -38,7 +18,7 @@ def test_an_alarm_is_followed_across_gaps_to_its_recovery():
     assert set(column(report, feature="z")) == {"ok", "no data", "too few rows"}
 
 
-def test_only_the_reference_can_end_an_alarm():
+def test_a_lasting_fault_stays_in_alarm_under_a_moving_baseline():
     report = track(weeks(0, 1, 1, 0, 0), baseline="previous")
     assert column(report) == ["ok", "new drift", "ongoing drift", "recovered", "ok"]
     assert column(report, "is_drifted") == [False, True, False, True, False]
@@ -51,8 +31,8 @@ def test_the_last_windows_are_pooled_and_gaps_are_skipped():
     assert column(report, "compared_with")[3:] == ["last 2", "last 2"]
     week = (rows.ts - LIVE).dt.days // 7
     expected = monitor.test(rows[week.isin([1, 3])], rows[week == 4])["x"]
-    found = [column(report, name)[-1] for name in ("swift_score", "p_value", "threshold")]
-    assert found == [expected.swift_score, expected.p_value, expected.threshold]
+    found = [column(report, name)[-1] for name in ("swift_score", "p_value")]
+    assert found == [expected.swift_score, expected.p_value]
 
 
 def test_a_window_gets_the_verdict_of_test_whatever_else_is_in_the_run():
@@ -66,14 +46,14 @@ def test_a_stopped_feed_shows_up_to_the_as_of_time():
     report = track(weeks(0), as_of="2024-04-24")
     assert column(report) == ["ok", "no data", "no data", "no data"]
     assert column(report, "is_open") == [False, False, False, True]
-    assert report.alarms().status.tolist() == ["no data"]
+    assert report.alarms().status.tolist() == ["no data", ONGOING]
     assert track(weeks(0), as_of="2024-04-10").alarms().empty
     assert column(track(weeks(0)[:0], as_of="2024-04-08")) == ["no data"]
     with pytest.raises(SwiftError, match="no rows"):
         track(weeks(0)[:0])
 
 
-def test_slices_are_compared_with_their_own_reference_or_say_otherwise():
+def test_slices_are_compared_with_their_own_reference():
     reference = support.table(16_800)
     reference["x"] += 2 * (reference.shop == "b")
     monitor = SWIFTMonitor(support.model()).fit(reference, "ts", slice_by=["shop"])
@@ -85,12 +65,11 @@ def test_slices_are_compared_with_their_own_reference_or_say_otherwise():
     report = track(rows, monitor, slice_by=["shop"])
     assert column(report, value="a") == ["ok"] * 3
     assert column(report, value="b") == ["ok", "no data", "ok"]
-    assert column(report, value="c") == ["new drift", "no data"]
+    assert column(report, value="c") == ["too few rows", "no data"]
     assert column(report, "compared_with", value="b")[0] == "reference"
-    assert column(report, "compared_with", value="c")[0] == "whole reference"
-    assert report.alarms()[["slice_value", "status"]].to_numpy().tolist() == [["c", "no data"]]
-    other = track(rows, monitor, slice_by=["n > 2"])
-    assert set(column(other, "compared_with", value="true")) == {"whole reference"}
+    assert report.alarms()[["slice_value", "kind"]].to_numpy().tolist() == [["c", "volume"]]
+    new = track(rows[week_of(rows) < 2], monitor, slice_by=["shop"])
+    assert "New, and judged from the next window on: shop = c." in repr(new)
 
 
 def test_many_small_shifts_add_up_to_a_model_level_alarm():
@@ -126,14 +105,76 @@ def test_mistakes_name_their_cause(settings, message):
         support.monitor(timed=True).track(weeks((0, 10)), **settings)
 
 
-def test_a_slice_that_dies_early_in_a_window_alarms_once_it_is_empty():
-    rows = weeks(0, 0, 0, 0)
-    rows = rows[(rows.shop == "a") | (rows.ts < LIVE + pd.Timedelta(days=7, hours=1))]
-    alarms = [
-        track(rows, slice_by=["shop"], as_of=LIVE + pd.Timedelta(weeks=n)).alarms()
-        for n in (2, 3, 4)
-    ]
-    assert [each.slice_value.tolist() for each in alarms] == [[], ["b"], []]
+@pytest.mark.parametrize("baseline", ["reference", "previous", 3])
+def test_a_steady_fault_is_one_alarm_under_any_baseline(baseline):
+    report = track(weeks(0, 0, 0, *[0.5] * 6, 0, 0, 0, 0), baseline=baseline)
+    assert column(report) == ["ok"] * 3 + [NEW] + [ONGOING] * 5 + ["recovered"] + ["ok"] * 3
+    assert set(column(report, "since")[3:9]) == {after(21).tz_localize("UTC")}
+
+
+def test_a_fault_does_not_recover_because_its_rows_dwindle():
+    plans = [(0, 300)] * 3 + [(0.5, n) for n in (300, 220, 150, 110, 75, 55, 37, 37, 37)]
+    assert column(track(days(*plans), granularity="day"))[3:] == [NEW] + [ONGOING] * 8
+
+
+@pytest.mark.parametrize("fault", [[0, 0, 0.1, 0.2, 0.3, 0.4, 0.5], [0.5] * 3, [0.3, 0.9, 0.6]])
+def test_a_repair_ends_every_alarm(fault):
+    report = track(weeks(*fault, 0, 0, 0), slice_by=["shop"])
+    assert column(report)[len(fault) - 1 :][1:] == ["recovered", "ok", "ok"]
+    assert report.alarms().empty
+
+
+def test_an_alarm_near_its_threshold_does_not_flap():
+    report = track(weeks(*[(shift, 20_000) for shift in [0.085, 0.05] * 4]))
+    assert column(report, "is_drifted") == [True, False] * 4
+    assert column(report) == [NEW] + [ONGOING] * 7
+    assert "Under the threshold, but not yet back to normal: x" in repr(report)
+
+
+@pytest.mark.parametrize("then", [2, 0.5])
+def test_a_sudden_change_is_a_new_alarm_on_top_of_a_drift(then):
+    report = track(weeks(1, 1, 1, then, then))
+    assert column(report) == [NEW, ONGOING, ONGOING, NEW, ONGOING]
+    assert column(report, "reason") == ["drift"] * 3 + ["break"] * 2
+    assert ("raising" if then > 1 else "lowering") in column(report, "explanation")[-1]
+    assert set(column(report, "compared_with")) == {"reference"}
+
+
+@pytest.mark.parametrize(
+    ("feature", "value", "words"),
+    [("x", np.nan, "missing x"), ("city", "Rome", "unseen category"), ("x", 99, "x above")],
+)
+def test_broken_values_are_an_alarm_of_integrity(feature, value, words):
+    rows = weeks(0, 0)
+    rows.loc[(week_of(rows) == 1) & (rows.index % 3 == 0), feature] = value
+    found = track(rows).result()[feature]
+    assert (found.status, found.reason, found.is_drifted) == (NEW, "integrity", True)
+    assert words in found.explanation
+
+
+def test_a_few_nulls_in_a_small_window_are_significant_by_their_own_count():
+    rows = days((0, 40))
+    rows.loc[rows.x.abs().nsmallest(12).index, "x"] = np.nan  # Their level hardly changes.
+    found, strict = (support.monitor(timed=True, alpha=a).test(rows)["x"] for a in (0.05, 1e-99))
+    assert (found.p_value > 0.05, found.is_significant, found.reason) == (True, True, "integrity")
+    assert not strict.is_drifted
+
+
+def test_broken_values_that_the_model_ignores_are_no_alarm():
+    assert track(weeks(0, 0).assign(idle=np.nan)).alarms().empty
+
+
+def test_one_fault_is_one_story():
+    rows = weeks(0, 0)
+    is_last = week_of(rows) == 1
+    everywhere, in_one = (
+        track(rows.assign(z=rows.z.mask(is_last & where)), slice_by=["shop"])
+        for where in (True, rows.shop == "b")
+    )
+    lead = "Drift in the week of 2024-04-08: 1 of 5 features and net shift"
+    assert (everywhere.verdict, in_one.verdict) == (f"{lead}.", f"{lead}, all from shop = b.")
+    assert [repr(each).count("missing z grew") for each in (everywhere, in_one)] == [1, 1]
+    assert "Where shop = b, missing z grew" in repr(in_one)
 
 
 @pytest.mark.parametrize(("weekday_rows", "weekend_rows"), [(2000, 2), (2000, 40), (40, 40)])
@@ -161,7 +202,7 @@ def test_any_plain_pandas_type_can_slice():
 def test_every_reader_gives_the_one_stored_answer():
     rows = weeks(0, 1, 1)
     report = track(rows, baseline="previous")
-    result, against_reference = report.result(), support.monitor(timed=True).test(rows[-3000:])
+    result, before = report.result(), support.monitor(timed=True).test(rows[:3000], rows[-3000:])
     assert report.verdict.startswith("Drift")
     assert (result.status, result.has_drift, result.drifted_features) == (
         "ongoing drift",
@@ -169,16 +210,16 @@ def test_every_reader_gives_the_one_stored_answer():
         ["x"],
     )
     assert not result["x"].is_drifted
-    assert report.explain("x") == against_reference.explain("x")
-    assert report.alarms().explanation[0] == against_reference["x"].explanation
+    assert report.explain("x") == before.explain("x")
+    assert report.alarms().explanation[0] == before["x"].explanation
     assert report.alarms().since[0] == pd.Timestamp("2024-04-08", tz="UTC")
     assert result.verdict.startswith("Drift")
-    assert against_reference["x"].explanation.partition(",")[0] in report.to_html()
+    assert before["x"].explanation.partition(",")[0] in report.to_html()
     assert track(weeks(0, 1, 0), baseline="previous").result().status == "recovered"
 
 
 def test_a_cell_with_too_few_rows_has_no_verdict_as_a_result_either():
-    result = track(weeks(0, (5, 9))).result()
+    result = track(weeks((5, 9))).result()
     assert (result.status, result["x"].swift_score) == ("too few rows", None)
     assert repr(result).startswith("Too few rows: 9")
     assert "Too few rows" in result.to_html()

@@ -1,5 +1,6 @@
 """What fails a scheduled job."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -114,3 +115,26 @@ def test_times_that_are_all_mistaken_are_refused(lake):
     with pytest.raises(DataError, match=r"latest time in .ts. is 1970-01-20\. Check its unit"):
         lake.run(2, **DAILY)
     assert not lake.files()
+
+
+def test_an_accepted_drift_passes_from_stored_counts_until_it_changes_again(spark, lake):
+    shifts = [0, 1, 1, 1, 1, 1, 1, 1, 1, 3]
+    lake.hold(*(day(n, shift=shift) for n, shift in enumerate(shifts)))
+    assert lake.exit_code(4, **DAILY) == 3
+    accepted = {"accept": [{"signal": "x", "date": "2024-04-05", "reason": "It's new"}], **DAILY}
+    assert lake.exit_code(4, "--no-scan", **accepted) == 0
+    assert [row.n_alarms for row in lake.alert(spark)] == [0]
+    assert lake.exit_code(4, "--no-scan", **DAILY) == 3
+
+    lake.hold(*(day(n, shift=shift) for n, shift in enumerate(shifts) if n > 3))
+    assert [lake.exit_code(n, **accepted) for n in (7, 9, 10)] == [0, 0, 3]
+    report = lake.run(10, scan=False, **accepted)
+    assert of_x(report)[3:10] == ["accepted"] * 6 + ["new drift"]
+    assert of_x(report, "n_baseline_rows")[9] == 4 * 300
+
+
+def test_an_alarm_in_the_open_window_fails_the_job(spark, lake, capsys):
+    lake.hold(*map(day, range(7)), *(day(n).assign(x=np.nan) for n in (7, 8, 9)))
+    assert [lake.exit_code(n) for n in (7.5, 9.5)] == [0, 3]
+    assert "in the week of 2024-04-08, which is still open: x" in capsys.readouterr().out
+    assert "x" in {row.feature_name for row in lake.alert(spark)}

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 from swift_spark import SWIFTMonitor
-from swift_spark.alarms.thresholds import Thresholds
 from swift_spark.app import passes
 from swift_spark.app.tracker import Tracker
 from swift_spark.counts.cells import WHOLE
@@ -125,9 +124,10 @@ def test_new_thresholds_and_notes_keep_the_counts(spark, lake):
     assert of_x(lake.run(7)) == ["new drift"]
     shutil.rmtree(lake.folder / "input")
     monitor = support.monitor(timed=True)
-    usual = monitor.fit_.thresholds[WHOLE].by_length[7]
-    wide = Thresholds(84, {7: replace(usual, against_reference=usual.against_reference + 9)})
-    monitor.fit_ = replace(monitor.fit_, thresholds={WHOLE: wide}, notes=("Reworded.",))
+    thresholds = monitor.fit_.thresholds
+    usual = {7: {kind: x + 9 for kind, x in thresholds.usual[WHOLE][7].items()}}
+    wide = replace(thresholds, usual={**thresholds.usual, WHOLE: usual})
+    monitor.fit_ = replace(monitor.fit_, thresholds=wide, notes=("Reworded.",))
     monitor.save(lake.folder / "monitor.json")
     assert of_x(lake.run(7, scan=False)) == ["ok"]
     assert [table.select("series_id").distinct().count() for table in lake.tables(spark)] == [1, 1]
@@ -157,6 +157,26 @@ def test_any_course_of_runs_gives_what_one_pass_gives(lake, seed, window, baseli
     first = report.table["window_start"][0].as_py()
     assert report.explain("x", first) == expected.explain("x", first)
     assert report.result(None, "shop", "c").table.equals(expected.result(None, "shop", "c").table)
+
+
+@pytest.mark.classic
+def test_peers_volume_and_acceptance_go_on_from_run_to_run(lake):
+    def with_weekends(rows):
+        return rows.assign(x=rows.x + (rows.ts.dt.weekday > 4))
+
+    monitor = SWIFTMonitor(support.model())
+    monitor.fit(with_weekends(support.table(33_600)), "ts", slice_by=["shop"])
+    monitor.save(lake.folder / "monitor.json")
+    sizes = [0 if n % 7 == 2 and n > 7 else 300 for n in range(36)]
+    rows = with_weekends(pd.concat(day(n, size, 2 * (n > 11)) for n, size in enumerate(sizes)))
+    lake.hold(rows)
+    accept = [{"signal": "x", "date": "2024-04-20", "reason": "New prices"}]
+    for today in (11, 18, 25, 36):
+        report = lake.run(today, accept=accept, **DAILY)
+    expected = monitor.track(rows, slice_by=["shop"], accept=accept, as_of="2024-05-07")
+    found, wanted = (each.table.drop_columns("raised_late") for each in (report, expected))
+    assert found.equals(wanted)
+    assert of_x(report)[35] == "accepted"
 
 
 @pytest.mark.classic

@@ -38,7 +38,8 @@ def test_the_tour_leads_to_a_job_and_an_alert(spark, tmp_path):
     notebook = Path(task["notebook_task"]["notebook_path"]).name + ".py"
     with pytest.raises(RuntimeError, match=r"(?i)no data|no rows"):
         execute(notebook, spark, config=str(tmp_path / "loans.yaml"))
-    assert [row.status for row in spark.sql(alert).collect()] == ["no data"]
+    fired = {(row.feature_name, row.status) for row in spark.sql(alert).collect()}
+    assert fired == {("net_shift", "no data"), ("row_count", "ongoing drift")}
 
 
 def test_the_alert_sees_a_slice_stop_and_a_run_without_tracking(spark, tmp_path):
@@ -54,7 +55,7 @@ def test_the_alert_sees_a_slice_stop_and_a_run_without_tracking(spark, tmp_path)
         (row.monitor_name == "once", row.slice_value, row.status)
         for row in spark.sql(alert).collect()
     }
-    assert fired == {(False, "b", "no data"), (True, None, "new drift")}
+    assert fired == {(False, "b", "ongoing drift"), (True, None, "new drift")}
 
 
 def test_the_alert_has_a_row_on_a_healthy_day_too(spark, lake):

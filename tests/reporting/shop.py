@@ -60,6 +60,11 @@ def report(*days, **options):
     return monitor().track(pd.concat(dated, ignore_index=True), "time", **options)
 
 
+def drift_in_one_slice():
+    days = (pd.concat([table(3000), table(60, shop="c", **x)]) for x in ({}, {"kind": "new"}))
+    return report(*days, slice_by=["shop"])
+
+
 def large_report(n_features, n_windows, granularity="day", n_slices=0):
     """Track long-named features that all drift towards the end, with 40 rows in each cell."""
     rng = np.random.default_rng(0)

@@ -4,7 +4,6 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import matplotlib
-import pandas as pd
 import pytest
 
 from tests.reporting import shop
@@ -38,7 +37,8 @@ class Page(HTMLParser):
 
 @pytest.fixture(scope="module")
 def drifted():
-    return report(table(), None, broken(shop="<script>$z^$"), slice_by=["shop"])
+    name = "<script>$z^$"
+    return report(table(shop=name), broken(shop=name), slice_by=["shop"])
 
 
 @pytest.fixture(scope="module")
@@ -76,16 +76,15 @@ def test_equal_findings_give_equal_pages_and_matplotlib_keeps_its_settings():
 
 
 def test_drift_in_one_slice_alone_is_explained():
-    rows = pd.concat([table(3000), table(60, shop="c", kind="new")])
-    text = Page(report(rows, slice_by=["shop"]).to_html()).text
+    text = Page(shop.drift_in_one_slice().to_html()).text
     assert "kind where shop = c" in text
     assert "kind = an unseen category grew from 0% to 100% of rows" in text
 
 
-def test_an_alarm_that_only_the_reference_shows_is_explained_against_it():
+def test_a_lasting_alarm_is_explained_against_the_window_before_it():
     stuck = table(kind=shop.MATH)
     text = Page(report(table(), stuck, stuck, baseline="previous").to_html()).text
-    assert "still differs from the reference: kind = '$x^$' grew from 32% to 100%" in text
+    assert "kind = '$x^$' grew from 30% to 100%" in text
 
 
 @pytest.mark.parametrize("as_of", ["2024-03-01T12:00", "2024-03-02", "2024-03-03"])

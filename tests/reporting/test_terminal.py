@@ -39,18 +39,18 @@ def test_a_drifted_prediction_column_is_not_called_calm():
         (None, "No data on 2024-03-02: nothing was judged."),
         (table(9), "Too few rows on 2024-03-02: 9 cannot rule out drift."),
         (table(shop="a"), "Missing data on 2024-03-02: the rows of 1 slice stopped."),
-        (broken(), "Drift on 2024-03-02: 3 of 3 features, net shift and 2 slices."),
-        (pd.concat([table(3000), broken(40, shop="c")]), "Drift on 2024-03-02: 1 slice."),
+        (broken(), "Drift on 2024-03-02: 3 of 3 features and net shift."),
+        (broken(shop="a"), "Drift on 2024-03-02: 3 of 3 features, net shift and 1 slice."),
     ],
 )
 def test_a_report_begins_with_the_verdict_on_its_latest_window(last, verdict):
     assert repr(report(table(), last, slice_by=["shop"])).splitlines()[0] == verdict
 
 
-def test_an_open_window_is_listed_but_gives_no_verdict():
+def test_an_open_window_without_a_completed_period_gives_no_verdict():
     tracked = report(table(), broken(), as_of="2024-03-02T12:00")
     assert tracked.verdict.startswith("No drift on 2024-03-01")
-    assert "2024-03-02 (open) 600 drift" in flowing(tracked)
+    assert "2024-03-02 (open) 600 not judged yet" in flowing(tracked)
     only_open = report(table(), as_of="2024-03-01T12:00")
     assert only_open.verdict == "No verdict: the report has no closed day yet."
 
@@ -62,10 +62,10 @@ def test_gaps_are_named_and_do_not_end_an_alarm():
     assert text.count("in drift since 2024-03-03") == 4
 
 
-def test_an_alarm_that_only_the_reference_shows_says_so():
+def test_a_lasting_alarm_is_told_against_the_window_before_it():
     text = flowing(report(table(), broken(), broken(), baseline="previous"))
     assert "600 rows against 600 in the previous window." in text
-    assert "kind still differs from the reference" in text
+    assert "kind = '$x^$' grew from 30% to 100%" in text
 
 
 def test_rows_without_a_time_are_counted():
@@ -86,7 +86,8 @@ def test_signs_of_a_broken_feed_are_noted():
 def test_names_are_neither_markup_nor_escape_codes():
     screen = StringIO()
     console = Console(file=screen, force_terminal=True, width=200)
-    console.print(report(broken(shop="[/x]\x1b[2J:smile:"), slice_by=["shop"]))
+    name = "[/x]\x1b[2J:smile:"
+    console.print(report(table(shop=name), broken(shop=name), slice_by=["shop"]))
     assert "\x1b[2J" not in screen.getvalue()
     assert r"[bold]\x1b[2J$y^$ above" in screen.getvalue()
     assert r"shop = [/x]\x1b[2J:smile:" in screen.getvalue()
@@ -102,9 +103,8 @@ def test_long_lists_are_cut_with_a_count_and_fit_80_columns():
     assert first_row.split()[0].endswith(highest[-10:])
 
 
-def test_drift_in_a_slice_alone_is_explained_with_its_baseline():
-    rows = pd.concat([table(3000), table(60, shop="c", kind="new")])
-    text = flowing(report(rows, slice_by=["shop"]))
+def test_drift_in_a_slice_alone_is_explained():
+    text = flowing(shop.drift_in_one_slice())
+    assert text.startswith("Drift on 2024-03-02: 1 slice.")
     assert "Where shop = c, kind = an unseen category grew" in text
-    assert "2024-03-01 3,060 drift in slices only 1" in text
-    assert "compared with the whole reference" in text
+    assert "2024-03-02 3,060 drift in slices only 1" in text

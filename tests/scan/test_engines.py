@@ -164,7 +164,9 @@ def test_every_type_of_label_is_seen_and_counted_as_text_is():
 def test_slices_have_the_same_names_in_arrow(column, names):
     rows = support.table(4).assign(s=column)
     for table in (rows, pa.Table.from_pandas(rows)):
-        reference = SWIFTMonitor(support.model()).fit(table, slice_by="s").fit_.reference
+        reference = (
+            SWIFTMonitor(support.model(), min_rows=1).fit(table, slice_by="s").fit_.reference
+        )
         assert {each.value for each in reference if each.key} == names
 
 

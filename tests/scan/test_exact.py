@@ -107,7 +107,7 @@ def test_tracking_equals_pandas(spark, on_spark):
             [
                 (int(row["window_start"].timestamp()), row["slice_value"], row["status"])
                 for row in expected.table.to_pylist()
-                if row["kind"] != "model"
+                if row["kind"] == "feature"
             ],
             "t long, slice_value string, status string",
         ),

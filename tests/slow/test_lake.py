@@ -232,6 +232,7 @@ def test_a_history_of_format_1_goes_on_without_its_rows(format_1, kind):
     columns = (
         weekly.read("results")
         .drop("format_version", "evaluation_id", "explanation", "fit_id")
+        .drop("status", "is_drifted", "threshold", "threshold_rule")  # Today's rule sets these.
         .columns
     )
 
@@ -239,7 +240,10 @@ def test_a_history_of_format_1_goes_on_without_its_rows(format_1, kind):
         frame = weekly.read("results").where(condition).select(columns)
         return weekly.spark.createDataFrame(frame.collect(), frame.schema)
 
-    closed, of_daily = "window_start < '2013-05-12'", "monitor_name LIKE '%day'"
+    closed, of_daily = (
+        "window_start < '2013-05-12' AND kind != 'volume'",
+        "monitor_name LIKE '%day'",
+    )
     before = stored(closed)
     weekly.kill_a_run_as_it_writes("2013-05-27")
     for tables, window in ((weekly, "week"), (daily, "day")):
@@ -311,7 +315,7 @@ def test_two_series_take_turns_on_a_clustered_delta_table(lake, small, monkeypat
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(run_one, "ab")) == [[300] * 3] * 2
     assert len(attempts) > 2 * 3  # Each makes three writes, and one lost a race.
-    assert spark.table("clustered_results").count() == 2 * 3 * 3 * 6
+    assert spark.table("clustered_results").count() == 2 * 3 * 3 * 7
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -336,4 +340,4 @@ def test_two_runs_of_one_series_at_once_leave_it_whole(lake, small, kind, monkey
     assert {type(each.exception()) for each in runs} <= {type(None), ConflictError}
     monkeypatch.undo()
     assert of_x(lakes[0].run(4, **DAILY), "n_rows") == [300] * 4
-    assert [*lakes[0].tables(lake[0])][1].count() == 4 * 3 * 6
+    assert [*lakes[0].tables(lake[0])][1].count() == 4 * 3 * 7

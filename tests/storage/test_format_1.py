@@ -28,11 +28,13 @@ def job_in(folder):
 def assert_whole(found):
     """Every row of the stored results is there once, with its verdict."""
     stored = pd.read_parquet(STORED / "results").sort_values(KEYS)
-    found = found.sort_values(KEYS)
+    found = found[found.kind != "volume"].sort_values(KEYS)
     for name in ("status", "n_rows", "feature_name"):
         assert found[name].tolist() == stored[name].tolist()
-    for name in ("swift_score", "threshold", "p_value"):
+    for name in ("swift_score", "p_value"):
         assert found[name].tolist() == pytest.approx(stored[name].tolist(), nan_ok=True)
+    # The budget over all slices can only raise a threshold.
+    assert not (found.threshold.to_numpy() < stored.threshold.to_numpy() - 1e-9).any()
 
 
 @pytest.fixture

@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 
 from swift_spark import SwiftError, SWIFTMonitor
-from swift_spark.alarms.backtest import backtest
-from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.errors import FormatError, StorageError
 from tests import support
 
@@ -30,19 +28,18 @@ def test_a_loaded_monitor_gives_the_same_report(saved, tmp_path):
     assert (tmp_path / "again.json").read_bytes() == saved.read_bytes()
 
 
-def test_the_counts_by_period_give_the_thresholds_again_with_no_scan(saved):
-    fit = SWIFTMonitor.load(saved).fit_
-    periods = fit.periods[Slice("shop", "a")].summaries(fit.layout)
-    rows = support.table(16_800).query("shop == 'a'")
-    assert [each.n_rows for each in periods] == rows.groupby(rows.ts.dt.date).size().tolist()
-    again, stored = backtest(fit.signals, periods, "day"), fit.thresholds[Slice("shop", "a")]
-    assert (again.by_length[7].against_reference == stored.by_length[7].against_reference).all()
-
-
-def test_no_period_of_a_few_rows_is_stored_by_itself():
-    fit = SWIFTMonitor(support.model()).fit(support.table(1000), "ts").fit_
-    sizes = [each.n_rows for each in fit.periods[WHOLE].summaries(fit.layout)]
-    assert (min(sizes) >= 30, sum(sizes), len(sizes) > 20) == (True, 1000, True)
+def test_peers_and_rhythms_are_kept(tmp_path):
+    rows = support.table(16_800)
+    rows["x"] += rows.ts.dt.weekday > 4
+    rows = rows[(rows.ts.dt.weekday < 6) | (rows.index % 4 == 0)]
+    monitor = SWIFTMonitor(support.model()).fit(rows, "ts", slice_by=["shop"])
+    monitor.save(tmp_path / "monitor.json")
+    loaded = SWIFTMonitor.load(tmp_path / "monitor.json")
+    for window in ("day", "week"):
+        settings = {"granularity": window, "slice_by": ["shop"], "as_of": "2024-03-22"}
+        assert loaded.track(rows, **settings).table.equals(monitor.track(rows, **settings).table)
+    assert repr(loaded.backtest_) == repr(monitor.backtest_)
+    assert loaded.backtest_.peers == "same weekday"
 
 
 def test_infinite_values_leave_the_file_valid_json(tmp_path):

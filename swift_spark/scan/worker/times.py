@@ -30,7 +30,8 @@ class Clock:
     """Gives each row the window that it is counted in, and the period that it lies in.
 
     Without a `window` granularity all rows share one cell, and without `period` none is recorded.
-    Rows in windows outside ``[start, end)`` get the window `OUT_OF_RANGE`.
+    Rows in windows outside ``[start, end)`` get the window `OUT_OF_RANGE`. A window's rows from its
+    period `present` on are counted apart, one second after its start.
     """
 
     def __init__(
@@ -40,8 +41,9 @@ class Clock:
         period: str | None,
         start: int | None = None,
         end: int | None = None,
+        present: int | None = None,
     ) -> None:
-        self.column, self.start, self.end = column, start, end
+        self.column, self.start, self.end, self.present = column, start, end, present
         self.notes_periods = period is not None
         zone = column.calendar.time_zone
         self._calendars = [Calendar(unit, zone) if unit else None for unit in (window, period)]
@@ -89,6 +91,8 @@ class Clock:
         early = self.start is not None and window < self.start
         if early or (self.end is not None and window >= self.end):
             window = OUT_OF_RANGE
+        elif self.present is not None and window < self.present <= period:
+            window += 1
         return range(instant, min(ends, default=instant)), (window, period)
 
     def _as_text(self, times: pa.Array) -> pa.Array:
