@@ -39,7 +39,7 @@ _LENGTHS = {
     "month": (1, 3),
 }
 # The stretches of one length, and the counts that they may come to over all slices.
-_STRETCHES, _MOST_COUNTS = (48, 400), 3 * 10**7
+_STRETCHES, _MOST_COUNTS = (48, 400), 15 * 10**6
 # The counts that the monitor may keep by slot, for the whole table and again for all slices.
 _MOST_KEPT = 15 * 10**6
 # Each thing that peers must share has to lower the product of the names' levels by this factor.

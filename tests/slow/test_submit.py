@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from importlib.metadata import version
 from itertools import pairwise
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -199,4 +200,4 @@ def test_a_killed_executor_changes_nothing(cluster, tmp_path):
     )
     stored = pd.read_parquet(tmp_path / "results")
     found, wanted = (each.sort_values(keys)[numbers].to_numpy(float) for each in (stored, expected))
-    assert found.tolist() == wanted.tolist()
+    np.testing.assert_array_equal(found, wanted)
