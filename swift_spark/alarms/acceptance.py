@@ -80,15 +80,16 @@ class Acceptances:
 
     def _in_alarm(self, memory: Memory) -> set[int]:
         volume = [self._signals.n_compared] * (memory.traffic.since is not None)
-        return {*(each.position for each in memory.alarms), *volume}
+        return {*memory.holders(), *volume}
 
     def _accepting(self, number: int, names: frozenset[int], memory: Memory, window: int) -> Memory:
         traffic = memory.traffic
         if self._signals.n_compared in names and traffic.since is not None:
             traffic = traffic.accepting(number)
         since = {k: x.since for k, x in memory.accepted.items() if x.entry == number}
-        since |= {x.position: x.since for x in reversed(memory.alarms) if x.position in names}
-        left = {x.position: x.since for x in reversed(memory.alarms) if x.position not in since}
+        holders = memory.holders()
+        since |= {k: x.since for k, x in holders.items() if k in names}
+        left = {k: x.since for k, x in holders.items() if k not in since}
         n_features = self._signals.span(Features).stop
         if since and min(since) < n_features <= min(left, default=n_features):
             # The model's output moves with its features, but does not go missing with them.

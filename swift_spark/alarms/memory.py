@@ -82,9 +82,9 @@ class Memory(NamedTuple):
         held = [*(x.anchor for x in self.alarms), *(x.windows for x in self.accepted.values())]
         return set(self.judged).union(*held)
 
-    def holder(self, position: int) -> Alarm | None:
-        """Return the alarm that a name's row tells of."""
-        return next((each for each in self.alarms if each.position == position), None)
+    def holders(self) -> dict[int, Alarm]:
+        """Return the alarm that each name's row tells of."""
+        return {alarm.position: alarm for alarm in reversed(self.alarms)}
 
     def to_json(self) -> str:
         values = {k: x for k, x in self._asdict().items() if x != self._field_defaults[k]}

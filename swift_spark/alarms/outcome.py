@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swift_spark.alarms.comparison import Comparison
-from swift_spark.alarms.memory import Alarm, Memory
+from swift_spark.alarms.memory import Memory
 from swift_spark.alarms.policy import Policy
 from swift_spark.alarms.volume import Count
 from swift_spark.base.arrays import Bools, Numbers
@@ -57,10 +57,6 @@ class Outcome(NamedTuple):
     volume: Count | None = None
     told: Mapping[tuple[int, ...], Comparison] = {}
 
-    def holders(self) -> dict[int, Alarm]:
-        """Return the alarm that each name's row tells of."""
-        return {alarm.position: alarm for alarm in reversed(self.after.alarms)}
-
     def statuses(self, policy: Policy) -> tuple[Numbers, Bools]:
         """Return each name's status, with the volume's last, and whether it calls for action."""
         signals, comparison, window = policy.fit.signals, self.comparison, self.cell.start or 0
@@ -77,7 +73,7 @@ class Outcome(NamedTuple):
                 names[list({x.position for x in self.before.alarms} - settled)] = (
                     Status.RECOVERED.value
                 )
-            for position, alarm in self.holders().items():
+            for position, alarm in self.after.holders().items():
                 names[position] = ALARMS[alarm.since != window]
             names[~comparison.is_counted] = Status.NO_DATA.value
         found[-1] = self._of_volume(window).value
@@ -87,7 +83,7 @@ class Outcome(NamedTuple):
             needs_action |= found == Status.ONGOING_DRIFT.value
             model = signals.span(NetShift).start
             if self.volume and self.volume.is_lull:  # A quiet night is no fault, and mends none.
-                needs_action[list(self.holders())] = True
+                needs_action[list(self.after.holders())] = True
             elif self.cell.slice == WHOLE and found[model] in UNJUDGED:
                 needs_action[model] = True
         return found, needs_action

@@ -128,7 +128,7 @@ class Record:
         )
         found = self._archive.cells({window, *memory.windows()})
         past = Past(self.policy, self.calendar, own, memory, found)
-        baseline = past.baseline(position, memory.holder(position), found[own])
+        baseline = past.baseline(position, memory.holders().get(position), found[own])
         whole = Baseline(self.policy.fit.reference[WHOLE], "whole reference", POOLED)
         return baseline or whole, found[own]
 

@@ -26,7 +26,7 @@ def sentences(policy: Policy, outcome: Outcome, statuses: Numbers) -> Numbers:
     if comparison:
         causes = dict.fromkeys(np.flatnonzero(comparison.is_drifted).tolist(), (comparison, SCORE))
         causes |= {
-            i: (outcome.told[x.told_against], x.measure) for i, x in outcome.holders().items()
+            i: (outcome.told[x.told_against], x.measure) for i, x in outcome.after.holders().items()
         }
         for position, (cause, measure) in causes.items():
             if cause.is_counted[position]:

@@ -189,7 +189,7 @@ def _holders(outcomes: Sequence[Outcome], shape: tuple[int, int]) -> tuple[Numbe
     """Return which question holds each open alarm, and since when."""
     reasons, since = np.full(shape, None), np.zeros(shape, np.int64)
     for i, outcome in enumerate(outcomes):
-        for position, alarm in outcome.holders().items():
+        for position, alarm in outcome.after.holders().items():
             reasons[i, position], since[i, position] = alarm.reason, alarm.since
         if (began := outcome.after.traffic.since) is not None:
             reasons[i, -1], since[i, -1] = "break", began
