@@ -20,10 +20,10 @@ from swift_spark.counts.lookup import NULL_BUCKET
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, DataError
 from swift_spark.fit.calibration import calibrated
-from swift_spark.fit.extraction import extract
 from swift_spark.fit.normalization import affordable_rows, normalize
 from swift_spark.fit.proof import prove
-from swift_spark.fit.shapley import Explainer
+from swift_spark.fit.reference import NO_ROWS, ReferenceTable
+from swift_spark.fit.shapley import explainer_of
 from swift_spark.models.dispatch import read_model
 from swift_spark.models.forest import Forest
 from swift_spark.models.reading import Hints
@@ -36,8 +36,6 @@ from swift_spark.signals.prediction import bucket_predictions
 from swift_spark.signals.profile import Profile
 from swift_spark.signals.registry import Signals
 from swift_spark.types import BucketSet
-
-_NO_ROWS = "The reference has no rows. Check its path and any filter."
 
 
 def fit(
@@ -57,6 +55,7 @@ def fit(
         ()
         if frame.has(settings.features_col)
         else _numbered(frame, time, slice_by, prediction_col),
+        ReferenceTable(frame, settings.random_state),
     )
     reading = read_model(model, hints)
     features_col = settings.features_col or reading.forest.features_col
@@ -66,7 +65,7 @@ def fit(
     codes = {f.name: f.codes for f in forest.features if f.codes is not None and not f.truncates}
     vector = Vector(features_col, codes if features_col else {})
 
-    explainer = Explainer(extract(forest))
+    explainer = explainer_of(replace(reading, forest=forest))
     partitions = explainer.forest.partitions
     features = [partition.buckets for partition in partitions]
     logged = [] if prediction_col is None else [build_buckets([], prediction_col)]
@@ -77,7 +76,7 @@ def fit(
     sampled = inputs[: len(features)], inputs[-1] if logged else None
     sample = frame.sample(*sampled, size, settings.random_state)
     if sample is None:
-        raise DataError(_NO_ROWS)
+        raise DataError(NO_ROWS)
     _check_labels(features, sample.buckets)
     prove(reading, explainer, sample.buckets, settings.random_state)
     found = normalize(explainer, sample.buckets, settings.n_synthetic, settings.random_state)
@@ -104,12 +103,12 @@ def fit(
     )
     counted = scan(frame, plan, profile.layout)
     if not counted.cells:
-        raise DataError(_NO_ROWS)
+        raise DataError(NO_ROWS)
     signals = Signals(replace(profile, layout=counted.layout), signals.learned)
     by_slice = _by_slice(counted, settings.min_rows)
     reference = {k: Summary.total(counted.layout, list(x.values())) for k, x in by_slice.items()}
 
-    notes = list(found.notes)
+    notes = [*reading.notes, *found.notes]
     if size < min(settings.max_fit_rows, reference[WHOLE].n_rows):
         notes.insert(0, f"The model is large, so its levels come from a sample of {size:,} rows.")
     fitted = Fit(signals, vector, time, slice_by, reference, tuple(notes))

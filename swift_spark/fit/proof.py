@@ -28,11 +28,16 @@ def prove(reading: Reading, explainer: Explainer, sample: Ints, seed: int) -> No
     rng = np.random.default_rng(seed)
     buckets = sample[:, rng.integers(sample.shape[1], size=_PROBE_ROWS)].astype(np.intp)
     rows = np.empty(buckets.shape[::-1])
+    takes_missing, takes_unseen = (
+        np.broadcast_to(x, len(buckets)) for x in (reading.takes_missing, reading.takes_unseen)
+    )
     for j, partition in enumerate(explainer.forest.partitions):
         moved = rng.random(_PROBE_ROWS) < np.resize([0.3, 0], _PROBE_ROWS)
         buckets[j, moved] = rng.integers(partition.buckets.num_buckets, size=moved.sum())
-        if not reading.takes_missing:
+        if not takes_missing[j]:
             buckets[j, np.isnan(partition.examples[buckets[j]])] = NULL_BUCKET + 1
+        if not takes_unseen[j] and partition.buckets.is_categorical:
+            buckets[j, buckets[j] == partition.buckets.num_buckets - 1] = NULL_BUCKET + 1
         ends = np.stack([partition.examples, _highest(partition)])
         rows[:, j] = ends[rng.integers(2, size=_PROBE_ROWS), buckets[j]]
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from swift_spark.base import limits
 from swift_spark.base.arrays import Floats, Ints
-from swift_spark.fit.extraction import BucketForest
+from swift_spark.fit.extraction import BucketForest, extract
+from swift_spark.models.reading import Reading
 
 
 class Explainer:
@@ -60,3 +61,8 @@ class Explainer:
             shap,
         )
         return np.moveaxis(shap, 0, 2).reshape(len(forest.base), n_features, -1)[:, :, :n_rows]
+
+
+def explainer_of(reading: Reading) -> Explainer:
+    """Return what gives the SHAP values of a model."""
+    return Explainer(extract(reading.forest))

@@ -107,6 +107,9 @@ class Forest:
         The name of each output of a multiclass model.
     features_col
         The vector column that the model reads, where it records one.
+    is_outline
+        Whether the trees only tell apart what the model can, and do not add up to its output. That
+        is all that can be read where a split looks at a combination of columns.
     """
 
     features: tuple[Feature, ...]
@@ -115,6 +118,7 @@ class Forest:
     scale: str = "raw score"
     classes: tuple[str, ...] = ()
     features_col: str | None = None
+    is_outline: bool = False
 
     def __post_init__(self) -> None:
         # Compiled code trusts these arrays, so every index is checked here.

@@ -10,7 +10,7 @@ from swift_spark.errors import ModelError, StorageError, SwiftError
 from swift_spark.models.reading import first_line, require
 
 SCHEMES = ("models:/", "runs:/")
-_FLAVORS = ("lightgbm", "xgboost", "sklearn", "spark")
+_FLAVORS = ("lightgbm", "xgboost", "catboost", "sklearn", "spark")
 
 
 def load(uri: str) -> Any:

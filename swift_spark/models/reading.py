@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from swift_spark.base import limits
-from swift_spark.base.arrays import Floats
+from swift_spark.base.arrays import Bools, Floats
 from swift_spark.base.names import loosely
 from swift_spark.counts.lookup import Label
 from swift_spark.errors import ConfigError, ModelError, SetupError, SwiftError, did_you_mean
 from swift_spark.models.forest import Forest
+from swift_spark.models.reference import Reference
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Hints:
     numbered_columns
         Lists of the reference's columns that an unnamed model may have been trained on, the most
         likely first. scikit-learn records no names for a frame whose columns are numbered.
+    reference
+        The table itself, for models that do not record their labels or the types of their columns.
     """
 
     feature_names: Sequence[str] | None = None
@@ -41,6 +44,7 @@ class Hints:
     missing: float | None = None
     label_columns: Collection[str] = ()
     numbered_columns: Sequence[Sequence[str]] = ()
+    reference: Reference | None = None
 
     def names(self, recorded: Sequence[str] | None, count: int) -> list[str]:
         """Return the feature names: the user's, the model's, numbers, or ``Column_0`` and on."""
@@ -103,15 +107,22 @@ class Reading:
         implementation exists.
     tolerance
         The rounding that the library's arithmetic allows, relative to the size of its output.
-    takes_missing
-        Whether `predict` accepts NaN.
+    takes_missing, takes_unseen
+        Whether `predict` accepts null, and a label without a code: for all features or for each.
+    absent
+        What the library reads where a sparse matrix has no entry.
+    notes
+        What the user should know about this reading.
     """
 
     forest: Forest
     predict: Callable[[Floats], Floats]
     explain: Callable[[Floats], Floats] | None
     tolerance: float = 1e-9
-    takes_missing: bool = True
+    takes_missing: bool | Bools = True
+    takes_unseen: bool | Bools = True
+    absent: float = 0.0
+    notes: tuple[str, ...] = ()
 
 
 def codes_of(labels: Sequence[Label]) -> dict[Label, float]:

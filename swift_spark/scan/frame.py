@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from swift_spark.base.arrays import Floats, Ints
@@ -71,6 +72,14 @@ class Frame(ABC):
         self, features: Sequence[Input], prediction: Input | None, size: int, seed: int
     ) -> Sample | None:
         """Return all rows, or a uniform sample of `size` rows. None if there are no rows."""
+
+    @abstractmethod
+    def raw_sample(self, positions: Sequence[int], size: int, seed: int) -> pd.DataFrame:
+        """Return a uniform sample of some columns, with their values as they are."""
+
+    @abstractmethod
+    def distinct(self, positions: Sequence[int], most: int) -> list[list[Any]]:
+        """Return the distinct values of some columns. Past `most` of one, the rest may be lost."""
 
     @abstractmethod
     def count(self, plan: ScanPlan) -> Iterable[pa.RecordBatch]:

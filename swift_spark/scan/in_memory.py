@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from swift_spark.base.arrays import Floats, Ints
@@ -36,13 +37,18 @@ class InMemoryFrame(Frame):
     ) -> Sample | None:
         if not self.n_rows:
             return None
-        rows: Rows = ALL
-        if self.n_rows > size:
-            rows = np.sort(np.random.default_rng(seed).choice(self.n_rows, size, False))
+        rows = self._drawn(size, seed)
         buckets = np.stack(list(map(bucket_indices, features, self._values(features, rows))))
         if prediction is None:
             return Sample(buckets, np.zeros(0))
         return Sample(buckets, as_numbers(self._values([prediction], rows)[0], prediction.name))
+
+    def raw_sample(self, positions: Sequence[int], size: int, seed: int) -> pd.DataFrame:
+        rows = self._drawn(size, seed)
+        return pd.DataFrame({at: self._column(at, rows).to_pandas() for at in positions})
+
+    def distinct(self, positions: Sequence[int], most: int) -> list[list[Any]]:
+        return [self._column(at).unique()[:most].to_pylist() for at in positions]
 
     def count(self, plan: ScanPlan) -> Iterator[pa.RecordBatch]:
         slices = list(map(self._slice, plan.slice_keys))
@@ -72,6 +78,11 @@ class InMemoryFrame(Frame):
         names, places = self.transformed_places(inputs)
         columns = in_threads(to_levels, range(len(inputs)))
         return self._with_levels(names, dict(zip(places, columns, strict=True)))
+
+    def _drawn(self, size: int, seed: int) -> Rows:
+        if self.n_rows <= size:
+            return ALL
+        return np.sort(np.random.default_rng(seed).choice(self.n_rows, size, False))
 
     def _slice(self, key: str) -> pa.Array:
         position = self.slice_position(key)

@@ -33,6 +33,9 @@ class PandasFrame(InMemoryFrame):
             )
         ]
 
+    def raw_sample(self, positions: Sequence[int], size: int, seed: int) -> pd.DataFrame:
+        return self.frame.iloc[self._drawn(size, seed), list(positions)].reset_index(drop=True)
+
     def _column(self, position: int, rows: Rows = ALL) -> pa.Array:
         column = self.frame.iloc[:, position]
         if isinstance(column.dtype, pd.ArrowDtype):

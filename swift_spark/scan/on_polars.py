@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 
@@ -30,6 +32,12 @@ class PolarsFrame(Frame):
     ) -> Sample | None:
         read = {each.position for each in (*features, prediction) if each}
         return self._collect(read).sample(features, prediction, size, seed)
+
+    def raw_sample(self, positions: Sequence[int], size: int, seed: int) -> pd.DataFrame:
+        return self._collect(positions).raw_sample(positions, size, seed)
+
+    def distinct(self, positions: Sequence[int], most: int) -> list[list[Any]]:
+        return self._collect(positions).distinct(positions, most)
 
     def count(self, plan: ScanPlan) -> Iterator[pa.RecordBatch]:
         read = {each.position for each in plan.inputs}

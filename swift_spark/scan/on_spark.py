@@ -90,6 +90,30 @@ class SparkFrame(Frame):
         kept = np.random.default_rng(seed).permutation(buckets.shape[1])[:size]
         return Sample(buckets.take(kept, axis=1), logged[kept] if prediction else logged)
 
+    def raw_sample(self, positions: Sequence[int], size: int, seed: int) -> pd.DataFrame:
+        kinds = {at: self.fields[at].dataType for at in positions}
+        # Arrow does not take every nested type, and no feature has one.
+        columns = (
+            _plain(at, kind, "") if isinstance(kind, _TEXT + _NUMBER + _TIME) else "double(NULL)"
+            for at, kind in kinds.items()
+        )
+        rows = self._numbered().selectExpr(*(f"{x} AS c{i}" for i, x in enumerate(columns)))
+        batches = list(unpacked(collect(rows.orderBy(F.rand(seed)).limit(size))))
+        return pa.Table.from_batches(batches).to_pandas() if batches else pd.DataFrame()
+
+    def distinct(self, positions: Sequence[int], most: int) -> list[list[Any]]:
+        columns = [_plain(at, self.fields[at].dataType, self.columns[at]) for at in positions]
+        # One row for each column's value, null in the other columns, so that one pass does all.
+        alone = (
+            ", ".join(f"if({i == j}, {x}, NULL) AS c{j}" for j, x in enumerate(columns))
+            for i in range(len(columns))
+        )
+        rows = self._numbered().selectExpr(
+            f"inline(array({', '.join(f'struct({each})' for each in alone)}))"
+        )
+        found = rows.distinct().limit(most * len(columns)).collect()
+        return [[row[i] for row in found if row[i] is not None] for i in range(len(columns))]
+
     def count(self, plan: ScanPlan) -> Iterator[pa.RecordBatch]:
         rows, groups = self._slices(plan.slice_keys)
         if clock := plan.clock:

@@ -1,7 +1,10 @@
 import pytest
 
-from tests.models.spark_zoo import SPARK_CASES
-from tests.models.zoo import CASES
+from tests.models import catboost_zoo, pipeline_zoo, spark_zoo
+from tests.models import zoo as bare_zoo
+
+CASES = bare_zoo.CASES | catboost_zoo.CASES | pipeline_zoo.CASES
+SPARK_CASES = spark_zoo.SPARK_CASES
 
 
 @pytest.fixture(scope="session")

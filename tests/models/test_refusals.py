@@ -8,7 +8,7 @@ import lightgbm as lgb
 import numpy as np
 import pytest
 import xgboost as xgb
-from sklearn import ensemble, linear_model, model_selection, neighbors, pipeline, tree
+from sklearn import ensemble, linear_model, neighbors, tree
 
 from swift_spark import SWIFTMonitor
 from swift_spark.errors import ConfigError, ModelError, SetupError, StorageError
@@ -36,8 +36,6 @@ VECTOR_LEAVES = {"multi_strategy": "multi_output_tree", "n_estimators": 1}
         (xgb.XGBRegressor(**VECTOR_LEAVES), TWO_TARGETS, "vector leaves"),
         (tree.DecisionTreeRegressor(), TWO_TARGETS, "several targets"),
         (ensemble.GradientBoostingRegressor(init=STUMP, n_estimators=1), Y, "default init"),
-        (pipeline.make_pipeline(STUMP), Y, "monitor the last"),
-        (model_selection.GridSearchCV(STUMP, {}, cv=2), Y, "best_estimator_"),
         (neighbors.KNeighborsRegressor(), Y, "Supported: LightGBM"),
         (lgb.Dataset(ROWS), None, "Supported: LightGBM"),
         (None, None, "Supported: LightGBM"),

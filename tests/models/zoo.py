@@ -12,8 +12,10 @@ import xgboost as xgb
 from packaging.version import Version
 from sklearn import ensemble, tree
 
+from swift_spark.fit.reference import ReferenceTable
 from swift_spark.models.dispatch import read_model
 from swift_spark.models.reading import Hints
+from swift_spark.scan.binding import as_frame
 
 # Not in sorted order, so that a label's code differs from library to library.
 LABELS = ["pear", "fig", "apple", "kiwi", "date", "lime"]
@@ -37,7 +39,8 @@ class Case:
 
     def read(self):
         text = [name for name in self.rows if self.rows[name].dtype == object]
-        return read_model(self.model, Hints(**self.settings, label_columns=text))
+        table = ReferenceTable(as_frame(self.rows), 0)
+        return read_model(self.model, Hints(**self.settings, label_columns=text, reference=table))
 
 
 def table(task="regression", *, labels=True, nulls=True, size=600):

@@ -120,7 +120,8 @@ def read_bytes(
         values = loaded().predict(xgboost.DMatrix(finite), pred_contribs=True, **options)
         return values.reshape(len(rows), outputs, -1)[:, :, :-1]
 
-    return Reading(forest, predict, explain, tolerance=1e-4)  # XGBoost adds up in float32.
+    # XGBoost adds up in float32.
+    return Reading(forest, predict, explain, tolerance=1e-4, absent=np.nan)
 
 
 def _base(text: str, objective: str) -> Floats:

@@ -1,0 +1,3 @@
+"""CatBoost models."""
+
+CASES = {}

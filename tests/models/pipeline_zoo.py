@@ -1,0 +1,3 @@
+"""scikit-learn pipelines and wrappers."""
+
+CASES = {}
