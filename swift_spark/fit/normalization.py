@@ -11,10 +11,10 @@ import numpy as np
 from swift_spark.base.arrays import Bools, Floats, Ints
 from swift_spark.base.threads import in_threads, spans
 from swift_spark.fit.extraction import Partition
-from swift_spark.fit.shapley import Explainer
+from swift_spark.fit.shapley import AnyExplainer, LibraryExplainer
 from swift_spark.types import BucketSet
 
-# Work is in the unit of `Explainer.costs`, of which one core does a few billion a second.
+# Work is in the unit of `Explainer.cost`, of which one core does a few billion a second.
 _SAMPLE_WORK = 2 * 10**11
 _SYNTHETIC_WORK = 5 * 10**10
 _SAMPLE_VALUES = 2 * 10**8
@@ -46,13 +46,13 @@ class Normalization:
     notes: list[str]
 
 
-def affordable_rows(explainer: Explainer) -> int:
+def affordable_rows(explainer: AnyExplainer) -> int:
     """Return the largest sample that keeps the fit of this model short and small."""
-    by_time = _SAMPLE_WORK // max(int(explainer.costs.sum()), 1)
+    by_time = _SAMPLE_WORK // max(explainer.cost(), 1)
     return max(min(by_time, _SAMPLE_VALUES // len(explainer.forest.partitions)), _LEAST_ROWS)
 
 
-def normalize(explainer: Explainer, sample: Ints, n_synthetic: int, seed: int) -> Normalization:
+def normalize(explainer: AnyExplainer, sample: Ints, n_synthetic: int, seed: int) -> Normalization:
     """Fit the levels on `sample`, bucket indices with shape (features, rows)."""
     partitions = explainer.forest.partitions
     sample = _in_canonical_order(sample)
@@ -68,7 +68,7 @@ def normalize(explainer: Explainer, sample: Ints, n_synthetic: int, seed: int) -
     n_outputs, n_rows = len(explainer.expected), sample.shape[1]
     sums, (absolute, squares) = np.zeros((n_outputs, starts[-1])), np.zeros((2, len(sizes)))
     raw_outputs = []
-    for part in in_threads(totals, spans(n_rows, _chunk_rows(explainer))):
+    for part in in_threads(totals, spans(n_rows, explainer.chunk_rows)):
         sums, absolute, squares = sums + part[0], absolute + part[1], squares + part[2]
         raw_outputs.append(part[3])
 
@@ -100,12 +100,6 @@ def _ratio(part: Floats, whole: Floats) -> Floats:
     return np.divide(part, whole, out=np.ones_like(part), where=whole > 0)
 
 
-def _chunk_rows(explainer: Explainer) -> int:
-    """Return a number of rows whose SHAP values fit the cache, or at least little memory."""
-    width = len(explainer.forest.partitions) * len(explainer.expected)
-    return int(np.clip(2**16 // width // 128, 2, 8)) * 128
-
-
 def _in_canonical_order(sample: Ints) -> Ints:
     """Sort rows by content, so that a fit does not depend on the order in which they came."""
     key = np.zeros(sample.shape[1], np.uint64)
@@ -116,7 +110,7 @@ def _in_canonical_order(sample: Ints) -> Ints:
 
 
 def _fill_empty(
-    explainer: Explainer,
+    explainer: AnyExplainer,
     levels: list[Floats],
     counts: Sequence[Ints],
     sample: Ints,
@@ -129,7 +123,7 @@ def _fill_empty(
 
     def affordable() -> int:
         work = sum(
-            int(gaps.sum()) * (int(explainer.costs[partition.trees].sum()) + 20 * len(partitions))
+            int(gaps.sum()) * (explainer.cost(partition.trees) + 20 * len(partitions))
             for gaps, partition in zip(empty, partitions, strict=True)
         )
         return min(n_synthetic, max(_SYNTHETIC_WORK // max(work, 1), 1))
@@ -148,21 +142,22 @@ def _fill_empty(
     rng = np.random.default_rng(seed)
     rows = sample[:, rng.choice(sample.shape[1], min(n_moved, sample.shape[1]), replace=False)]
 
-    def mean_when_moved(job: tuple[int, Ints]) -> Floats:
-        j, buckets = job
-        moved = np.tile(rows.astype(np.int32), len(buckets))
-        moved[j] = buckets.repeat(rows.shape[1])
-        shap = explainer.shap_values(moved, partitions[j].trees)[:, j]
-        return np.asarray(shap.reshape(len(shap), len(buckets), -1).mean(axis=2))
+    def mean_when_moved(gaps: Ints) -> Floats:
+        features, buckets = gaps.repeat(rows.shape[1], axis=0).T
+        moved, each = np.tile(rows.astype(np.int32), len(gaps)), np.arange(len(features))
+        moved[features, each] = buckets
+        shap = explainer.shap_values(moved, partitions[features[0]].trees)[:, features, each]
+        return np.asarray(shap.reshape(len(shap), len(gaps), -1).mean(axis=2))
 
-    at_once = max(_chunk_rows(explainer) // rows.shape[1], 1)
-    jobs = [
-        (j, buckets[some])
-        for j, buckets in enumerate(map(np.flatnonzero, empty))
-        for some in spans(len(buckets), at_once)
-    ]
-    for (j, buckets), means in zip(jobs, in_threads(mean_when_moved, jobs), strict=True):
-        levels[j][:, buckets] = means
+    # Pairs of a feature and a bucket. One feature at a time spares the trees that do not read it.
+    groups = [np.insert(np.argwhere(gaps), 0, j, axis=1) for j, gaps in enumerate(empty)]
+    if isinstance(explainer, LibraryExplainer):
+        groups = [np.concatenate(groups)]
+    at_once = max(explainer.chunk_rows // rows.shape[1], 1)
+    jobs = [gaps[some] for gaps in groups for some in spans(len(gaps), at_once)]
+    for gaps, means in zip(jobs, in_threads(mean_when_moved, jobs), strict=True):
+        for (j, bucket), mean in zip(gaps, means.T, strict=True):
+            levels[j][:, bucket] = mean
     return notes
 
 

@@ -8,7 +8,7 @@ from swift_spark.base.arrays import Floats, Ints
 from swift_spark.counts.lookup import NULL_BUCKET
 from swift_spark.errors import ModelError
 from swift_spark.fit.extraction import Partition
-from swift_spark.fit.shapley import Explainer
+from swift_spark.fit.shapley import AnyExplainer, LibraryExplainer
 from swift_spark.models.reading import Reading
 
 _PROBE_ROWS = 256
@@ -18,12 +18,13 @@ _SHAP_BUDGET = 2_000_000
 _WIDEST_PATH = 16
 
 
-def prove(reading: Reading, explainer: Explainer, sample: Ints, seed: int) -> None:
+def prove(reading: Reading, explainer: AnyExplainer, sample: Ints, seed: int) -> None:
     """Stop unless the library agrees on raw outputs and SHAP values.
 
     `sample` holds reference rows as bucket indices, with shape (features, rows). Every other probe
     row has values moved to random buckets, and each value sits on one end of its bucket, which is
-    where a misread comparison shows.
+    where a misread comparison shows. For an outline, that proves that the library's SHAP values add
+    up to its output, and that the model tells no two values of a bucket apart.
     """
     rng = np.random.default_rng(seed)
     buckets = sample[:, rng.integers(sample.shape[1], size=_PROBE_ROWS)].astype(np.intp)
@@ -45,8 +46,10 @@ def prove(reading: Reading, explainer: Explainer, sample: Ints, seed: int) -> No
     theirs = reading.predict(rows)
     allowed = reading.tolerance * max(np.abs(theirs).max(), np.abs(shap).sum(axis=2).max())
     _compare("raw output", shap.sum(axis=2) + explainer.expected, theirs, allowed)
-    if reading.explain is not None and explainer.widths.max() <= _WIDEST_PATH:
-        few = int(np.clip(_SHAP_BUDGET // max(explainer.costs.sum(), 1), 2, 32))
+    if reading.explain is None or isinstance(explainer, LibraryExplainer):
+        return
+    if explainer.widths.max() <= _WIDEST_PATH:
+        few = int(np.clip(_SHAP_BUDGET // max(explainer.visits.sum(), 1), 2, 32))
         _compare("SHAP values", shap[:few], reading.explain(rows[:few]), allowed)
 
 

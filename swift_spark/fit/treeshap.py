@@ -52,6 +52,13 @@ def size_up(splits: Any, roots: Ints, n_features: int) -> tuple[Ints, Ints, Floa
     return depths, widths, means
 
 
+@compiled(nogil=True)
+def interval_goes_left(bucket: int, first_right: int, gap: int, missing_left: bool) -> bool:
+    """Return the side of a bucket at a numeric split, without a branch that would stop vectors."""
+    missing = (bucket == 0) | (bucket == gap)
+    return (missing & missing_left) | ((not missing) & (bucket < first_right))
+
+
 @compiled(nogil=True, fastmath=True, error_model="numpy")
 def add_shap(
     splits: Any,
@@ -111,12 +118,11 @@ def add_shap(
                             listed = routes[np.uint64(start + buckets[block, feature, row])]
                             meets_left[level, row] = meets[above, row] * listed
                     else:
-                        first_right, also_missing = splits.first_right[node], splits.gap[node]
+                        first_right, gap = splits.first_right[node], splits.gap[node]
                         missing_left = splits.missing_left[node]
                         for row in range(BLOCK):
                             bucket = buckets[block, feature, row]
-                            missing = (bucket == 0) | (bucket == also_missing)
-                            left = (missing & missing_left) | (~missing & (bucket < first_right))
+                            left = interval_goes_left(bucket, first_right, gap, missing_left)
                             meets_left[level, row] = meets[above, row] * left
                     for row in range(BLOCK):
                         pull[level, row] = meets_left[level, row] - share * meets[above, row]
