@@ -7,7 +7,7 @@ SUITES = {
     "spark": ["on_spark"],
     "driver": ["on_driver"],
     "backtest": ["backtest"],
-    "models": ["models"],
+    "models": ["models", "pipelines", "catboost_fit"],
     "wide": ["wide pandas", "wide classic", "wide connect", "commands"],
     "scale": ["scale"],
     "history": ["history runs", "history refusal"],

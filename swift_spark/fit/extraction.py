@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,28 +12,9 @@ from swift_spark.base import limits
 from swift_spark.base.arrays import Bools, Floats, Ints
 from swift_spark.bucketing import build_buckets, build_category_buckets
 from swift_spark.counts.lookup import NULL_BUCKET
-from swift_spark.models.forest import LEAF, Feature, Forest, Tree
+from swift_spark.fit.splits import Nodes, Routes, Splits, join
+from swift_spark.models.forest import Feature, Forest, Tree
 from swift_spark.types import BucketSet
-
-
-class Splits(NamedTuple):
-    """Every node of a forest, in one set of arrays.
-
-    A numeric split sends buckets below `first_right` left, except that the null bucket and bucket
-    `gap` follow `missing_left`. A categorical split reads its sides in `routes`, from
-    `route_start` on.
-    """
-
-    feature: Ints
-    left: Ints
-    right: Ints
-    left_share: Floats
-    value: Floats
-    first_right: Ints
-    gap: Ints
-    missing_left: Bools
-    route_start: Ints
-    routes: Bools
 
 
 @dataclass(frozen=True)
@@ -69,68 +50,41 @@ class BucketForest:
 
 def extract(forest: Forest) -> BucketForest:
     """Partition every feature of the forest, and compile the splits to those buckets."""
-    sizes = [len(tree.feature) for tree in forest.trees]
-    roots = np.cumsum([0, *sizes[:-1]])
-    splits = _join(forest.trees, roots)
-    cuts = np.concatenate([tree.cut for tree in forest.trees])
+    trees = forest.trees
+    roots = np.cumsum([0, *(len(tree.feature) for tree in trees[:-1])])
+    splits = join(trees, roots)
+    cuts = np.concatenate([tree.cut for tree in trees])
+    has_gap = np.concatenate([tree.treats_gap_as_missing for tree in trees])
     by_feature = np.argsort(splits.feature.astype(np.int16), kind="stable")
     starts = np.searchsorted(splits.feature[by_feature], np.arange(len(forest.features) + 1))
-    pairs = np.diff(starts) @ [len(feature.codes or ()) for feature in forest.features]
-    limits.CATEGORY_ROUTES.check(int(pairs), "The model")
 
-    partitions, routes, n_routes, n_buckets = [], [np.zeros(0, bool)], 0, 0
+    partitions, routes, n_buckets = [], Routes(splits), 0
     for position, feature in enumerate(forest.features):
-        nodes = by_feature[starts[position] : starts[position + 1]]
-        owners = np.searchsorted(roots, nodes, side="right") - 1
+        own = by_feature[starts[position] : starts[position + 1]]
+        owners = np.searchsorted(roots, own, side="right") - 1
+        nodes = Nodes(own, cuts[own], has_gap[own], owners, own - roots[owners])
         if feature.codes is None:
-            points = _decision_points(feature, cuts[nodes])
+            flips = _flips(trees, nodes)
+            points = _decision_points(feature, np.concatenate([nodes.cuts, *flips.values()]))
             limits.BUCKETS.check(n_buckets + len(points) + 2, "The model")
             buckets = build_buckets(points, feature.name)
-            examples, twins = _compile_numeric(feature, buckets, splits, nodes, cuts[nodes])
+            lowest = np.nextafter(points[0], -np.inf) if len(points) else 0.0
+            examples = np.concatenate([[np.nan, lowest], points])
+            twins = _compile_numeric(feature, buckets, splits, nodes, flips)
+            winding = nodes.at([at for at, each in flips.items() if len(each) > 2])
+            routes.add(winding, *routes.sides(trees, winding, examples, None))
         else:
-            places = [
-                (forest.trees[t], int(n - roots[t])) for t, n in zip(owners, nodes, strict=True)
-            ]
-            buckets, examples, sides = _group_labels(feature, places, splits.gap[nodes] > 0)
-            splits.route_start[nodes] = n_routes + np.arange(len(nodes)) * buckets.num_buckets
-            routes.append(sides.ravel())
-            n_routes += sides.size
-            twins = _number_alike(sides)
+            codes = np.array([feature.null_code, *feature.codes.values(), feature.unseen_code])
+            sides, rows = routes.sides(trees, nodes, codes, feature.gap)
+            buckets, kept = _group_labels(feature, sides)
+            routes.add(nodes, sides[:, kept], rows)
+            examples, twins = codes[kept], _number_alike(sides[:, kept])
         n_buckets += buckets.num_buckets
         partitions.append(Partition(buckets, examples, twins, np.unique(owners)))
 
-    outputs = np.array([tree.output for tree in forest.trees])
-    splits = splits._replace(routes=np.concatenate(routes))
+    outputs = np.array([tree.output for tree in trees])
+    splits = splits._replace(routes=np.concatenate(routes.tables))
     return BucketForest(tuple(partitions), splits, roots, outputs, forest.base)
-
-
-def _join(trees: tuple[Tree, ...], roots: Ints) -> Splits:
-    def left_share(tree: Tree) -> Floats:
-        left, right = (tree.cover.take(side, mode="clip") for side in (tree.left, tree.right))
-        return np.divide(left, left + right, out=np.full(len(left), 0.5), where=left + right > 0)
-
-    def gap_flags(tree: Tree) -> Bools:
-        flags = tree.gap_is_missing
-        return np.ones(len(tree.feature), bool) if flags is None else flags
-
-    def indices(arrays: list[Ints]) -> Ints:
-        return np.concatenate(arrays, dtype=np.int32, casting="unsafe")
-
-    feature = indices([tree.feature for tree in trees])
-    return Splits(
-        feature=feature,
-        left=indices([tree.left + root for tree, root in zip(trees, roots, strict=True)]),
-        right=indices([tree.right + root for tree, root in zip(trees, roots, strict=True)]),
-        left_share=np.concatenate([left_share(tree) for tree in trees], dtype=np.float64),
-        value=np.concatenate(
-            [np.where(t.feature == LEAF, t.value, 0.0) for t in trees], dtype=float
-        ),
-        first_right=np.zeros_like(feature),
-        gap=np.concatenate([gap_flags(tree) for tree in trees], dtype=np.int32),
-        missing_left=np.concatenate([tree.missing_left.astype(bool) for tree in trees]),
-        route_start=np.full_like(feature, -1),
-        routes=np.zeros(0, bool),
-    )
 
 
 def _decision_points(feature: Feature, cuts: Floats) -> Floats:
@@ -138,55 +92,61 @@ def _decision_points(feature: Feature, cuts: Floats) -> Floats:
     return np.unique(points[np.isfinite(points)])
 
 
+def _flips(trees: Sequence[Tree], nodes: Nodes) -> dict[int, Floats]:
+    """Return the flips by position among the nodes."""
+    if not any(tree.flips for tree in trees):
+        return {}
+    each = enumerate(zip(nodes.owners.tolist(), nodes.places.tolist(), strict=True))
+    return {at: trees[t].flips[node] for at, (t, node) in each if node in trees[t].flips}
+
+
 def _compile_numeric(
-    feature: Feature, buckets: BucketSet, splits: Splits, nodes: Ints, cuts: Floats
-) -> tuple[Floats, Ints]:
-    """Fill in the splits at `nodes`, and return the examples and twins of the buckets."""
-    points, size = buckets.decision_points, buckets.num_buckets
-    first_right = np.where(np.isnan(cuts), size, buckets.lookup.locate(cuts, feature.name))
-    gap = buckets.assign_bucket(feature.gap[0]) if feature.gap else NULL_BUCKET
-    splits.first_right[nodes] = first_right
-    splits.gap[nodes] *= gap
+    feature: Feature, buckets: BucketSet, splits: Splits, nodes: Nodes, flips: dict[int, Floats]
+) -> Ints:
+    """Fill in the splits at `nodes`, and return the twins of the buckets."""
+    size, missing_left = buckets.num_buckets, splits.missing_left[nodes.numbers]
+
+    def first_at(cuts: Floats) -> Ints:
+        return np.where(np.isnan(cuts), size, buckets.lookup.locate(cuts, feature.name))
+
+    splits.first_right[nodes.numbers] = first_right = first_at(nodes.cuts)
+    if flips:
+        ends = np.array([(x[0], x[1] if len(x) > 1 else np.nan) for x in flips.values()])
+        flipped = nodes.numbers[list(flips)]
+        splits.flip_start[flipped], splits.flip_end[flipped] = (
+            first_at(ends.ravel()).reshape(-1, 2).T
+        )
+        return np.arange(size)
 
     # Intervals with no real cut between them are twins: the edges of a gap are not real cuts.
     twins = np.searchsorted(np.unique(first_right), np.arange(size), side="right")
-    missing_left = splits.missing_left[nodes]
     special = {NULL_BUCKET: missing_left}
-    if gap:
-        special[gap] = np.where(splits.gap[nodes], missing_left, gap < first_right)
+    if feature.gap:
+        gap = buckets.assign_bucket(feature.gap[0])
+        special[gap] = np.where(nodes.has_gap, missing_left, gap < first_right)
+        flipped = nodes.numbers[special[gap] != (gap < first_right)]
+        splits.flip_start[flipped], splits.flip_end[flipped] = gap, gap + 1
     ordinary = np.setdiff1d(np.arange(size), list(special))
     for bucket, left in special.items():
         after, before = first_right[~left].max(initial=0), first_right[left].min(initial=size)
         alike = ordinary[(ordinary >= after) & (ordinary < before)]
         like_null = np.array_equal(left, missing_left)
         twins[bucket] = twins[alike[0]] if len(alike) else size + (not like_null)
-
-    lowest = np.nextafter(points[0], -np.inf) if len(points) else 0.0
-    return np.concatenate([[np.nan, lowest], points]), twins
+    return twins
 
 
-def _group_labels(
-    feature: Feature, places: list[tuple[Tree, int]], gap_is_missing: Bools
-) -> tuple[BucketSet, Floats, Bools]:
-    """Return buckets of labels, their examples, and their sides with shape (splits, buckets)."""
-    known = feature.codes or {}
-    codes = np.array([feature.null_code, *known.values(), feature.unseen_code])
-    low, high = feature.gap or (0, 0)
-    without_gap = np.where((codes >= low) & (codes < high), np.nan, codes)
-    sides = np.empty((len(places), len(codes)), bool)
-    for row, (tree, node) in enumerate(places):
-        sides[row] = tree.goes_left(node, without_gap if gap_is_missing[row] else codes)
-
-    labels, groups = list(known), defaultdict(list)
+def _group_labels(feature: Feature, sides: Bools) -> tuple[BucketSet, list[int]]:
+    """Return buckets of the labels that go alike, and for each the position of one of its codes."""
+    labels, groups = list(feature.codes or ()), defaultdict(list)
     for position, twin in enumerate(_number_alike(sides[:, 1:-1]).tolist()):
         groups[twin].append(position)
-    kept = [0, *(group[0] + 1 for group in groups.values()), len(codes) - 1]
+    kept = [0, *(group[0] + 1 for group in groups.values()), len(labels) + 1]
     buckets = build_category_buckets(
         ([labels[position] for position in group] for group in groups.values()),
         feature.name,
         truncates=feature.truncates,
     )
-    return buckets, codes[kept], sides[:, kept]
+    return buckets, kept
 
 
 def _number_alike(sides: Bools) -> Ints:

@@ -24,6 +24,10 @@ class ReferenceTable:
     frame: Frame
     seed: int
 
+    @property
+    def columns(self) -> Sequence[str]:
+        return self.frame.columns
+
     def rows(self, names: Sequence[str]) -> pd.DataFrame:
         present = [name for name in names if self.frame.has(name)]
         if not present:

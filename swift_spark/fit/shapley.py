@@ -9,7 +9,8 @@ import numpy as np
 from swift_spark.base import limits
 from swift_spark.base.arrays import Floats, Ints
 from swift_spark.base.threads import in_threads, spans
-from swift_spark.fit.extraction import BucketForest, Splits, extract
+from swift_spark.fit.extraction import BucketForest, extract
+from swift_spark.fit.splits import Splits
 from swift_spark.models.reading import Reading
 
 # A table of leaves saves nothing on shallower trees, and takes longer than the rows on deeper ones.

@@ -12,8 +12,9 @@ import numpy as np
 
 from swift_spark.base.arrays import Floats, Ints
 from swift_spark.base.compiling import compiled
-from swift_spark.fit.extraction import BucketForest, Splits
-from swift_spark.fit.treeshap import BLOCK, interval_goes_left
+from swift_spark.fit.extraction import BucketForest
+from swift_spark.fit.splits import Splits
+from swift_spark.fit.treeshap import BLOCK, interval_goes_left, interval_rule
 from swift_spark.models.forest import LEAF
 
 
@@ -69,7 +70,8 @@ def _ask_alike(forest: BucketForest, ours: Ints, theirs: Ints) -> bool:
     """Return whether each pair of splits on one feature sends every bucket the same way."""
     splits = forest.splits
     starts, other_starts = splits.route_start[ours], splits.route_start[theirs]
-    rules = splits.first_right, splits.gap, splits.missing_left, splits.route_start < 0
+    flips = splits.flip_start, splits.flip_end
+    rules = splits.first_right, *flips, splits.missing_left, splits.route_start < 0
     if any((rule[ours] != rule[theirs]).any() for rule in rules):
         return False
     sizes = [partition.buckets.num_buckets for partition in forest.partitions]
@@ -106,9 +108,9 @@ def add_from_table(
                     for row in range(BLOCK):
                         leaves[row] |= 0 if routes[np.uint64(start + column[row])] else bit
                 else:
-                    rule = splits.first_right[node], splits.gap[node], splits.missing_left[node]
+                    rule = interval_rule(splits, node)
                     for row in range(BLOCK):
-                        leaves[row] |= 0 if interval_goes_left(column[row], *rule) else bit
+                        leaves[row] |= 0 if interval_goes_left(column[row], rule) else bit
             for level in range(depth):
                 if slots[tree, level] == level:
                     values = table[tree, level]

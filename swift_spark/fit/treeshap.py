@@ -53,10 +53,17 @@ def size_up(splits: Any, roots: Ints, n_features: int) -> tuple[Ints, Ints, Floa
 
 
 @compiled(nogil=True)
-def interval_goes_left(bucket: int, first_right: int, gap: int, missing_left: bool) -> bool:
+def interval_rule(splits: Any, node: int) -> tuple[int, int, int, bool]:
+    flip = splits.flip_start[node], splits.flip_end[node]
+    return splits.first_right[node], flip[0], flip[1], splits.missing_left[node]
+
+
+@compiled(nogil=True)
+def interval_goes_left(bucket: int, rule: tuple[int, int, int, bool]) -> bool:
     """Return the side of a bucket at a numeric split, without a branch that would stop vectors."""
-    missing = (bucket == 0) | (bucket == gap)
-    return (missing & missing_left) | ((not missing) & (bucket < first_right))
+    first_right, flip_start, flip_end, missing_left = rule
+    left = (bucket < first_right) ^ (bucket >= flip_start) ^ (bucket >= flip_end)
+    return ((bucket == 0) & missing_left) | ((bucket != 0) & left)
 
 
 @compiled(nogil=True, fastmath=True, error_model="numpy")
@@ -118,11 +125,9 @@ def add_shap(
                             listed = routes[np.uint64(start + buckets[block, feature, row])]
                             meets_left[level, row] = meets[above, row] * listed
                     else:
-                        first_right, gap = splits.first_right[node], splits.gap[node]
-                        missing_left = splits.missing_left[node]
+                        asked = interval_rule(splits, node)
                         for row in range(BLOCK):
-                            bucket = buckets[block, feature, row]
-                            left = interval_goes_left(bucket, first_right, gap, missing_left)
+                            left = interval_goes_left(buckets[block, feature, row], asked)
                             meets_left[level, row] = meets[above, row] * left
                     for row in range(BLOCK):
                         pull[level, row] = meets_left[level, row] - share * meets[above, row]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from swift_spark.errors import ModelError
@@ -30,13 +31,18 @@ def family(model: Any) -> set[str]:
 
 def read_estimator(model: Any, hints: Hints) -> Reading:
     """Read an object that holds trees itself."""
+    return reader_of(model)(model, hints)
+
+
+def reader_of(model: Any) -> Callable[[Any, Hints], Reading]:
+    """Return the reader of a model's library, or refuse the model."""
     classes = family(model)
     if classes & {"lightgbm.Booster", "lightgbm.LGBMModel"}:
         read = lightgbm.read_object
     elif classes & {"xgboost.Booster", "xgboost.XGBModel"}:
         read = xgboost.read_object
     elif "catboost.CatBoost" in classes:
-        return catboost.read_object(model, hints)
+        return catboost.read_object
     else:
         from swift_spark.models.readers import sklearn
 
@@ -45,7 +51,7 @@ def read_estimator(model: Any, hints: Hints) -> Reading:
         read = sklearn.read_object
     if "sklearn.BaseEstimator" in classes and not _is_fitted(model):
         raise refusal(model, NOT_FITTED)
-    return read(model, hints)
+    return read
 
 
 def _is_fitted(estimator: Any) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -68,6 +68,8 @@ class Tree:
     members
         For each categorical split, the listed codes and whether they go left. Other codes go the
         other way.
+    flips
+        For a split whose side changes again past its cut, the first number after each change.
     output
         The position of the model output (the class) that the tree adds to.
     """
@@ -81,15 +83,31 @@ class Tree:
     value: Floats
     gap_is_missing: Bools | None = None
     members: Mapping[int, tuple[Ints, bool]] = field(default_factory=dict)
+    flips: Mapping[int, Floats] = field(default_factory=dict)
     output: int = 0
 
+    @property
+    def treats_gap_as_missing(self) -> Bools:
+        flags = self.gap_is_missing
+        return np.ones(len(self.feature), bool) if flags is None else flags
+
+    def rule(self, node: int) -> Hashable:
+        """Return something that is equal for two splits that ask the same of their feature."""
+        missing_left = bool(self.missing_left[node])
+        if node in self.members:
+            listed, listed_left = self.members[node]
+            return listed.tobytes(), listed_left, missing_left
+        flips = self.flips[node].tobytes() if node in self.flips else b""
+        return self.cut[node].tobytes(), flips, missing_left
+
     def goes_left(self, node: int, codes: Floats) -> Bools:
-        """Return the side that a split on a categorical feature gives each of these codes."""
+        """Return the side that a split gives each of these codes or numbers."""
         if node in self.members:
             listed, listed_left = self.members[node]
             left = np.isin(codes, listed) == listed_left
         else:
             left = ~(codes >= self.cut[node])
+            left ^= np.searchsorted(self.flips.get(node, ()), codes, side="right") % 2 == 1
         return np.where(np.isnan(codes), self.missing_left[node], left)
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from swift_spark.models.estimators import NOT_FITTED, family, read_estimator, refusal
 from swift_spark.models.readers import pipeline, stages
 from swift_spark.models.reading import Hints, Reading
+from swift_spark.models.wrappers import members_of
 
 
 def read_object(model: Any, hints: Hints) -> Reading:
@@ -15,7 +17,15 @@ def read_object(model: Any, hints: Hints) -> Reading:
         raise refusal(model, NOT_FITTED)
     if "pyspark.Transformer" in family(model):
         return read_stages(stages.live_stages(model), hints)
-    return read_estimator(model, hints)
+    first, *others = members = list(members_of(model))
+    if first.steps or others:
+        from swift_spark.models.encoders.sklearn import read_members
+
+        reading = read_members(members, hints)
+    else:
+        reading = read_estimator(first.estimator, hints)
+    forest = replace(reading.forest, scale=first.scale.format(reading.forest.scale))
+    return replace(reading, forest=forest)
 
 
 def read_stages(found: list[stages.Stage], hints: Hints) -> Reading:

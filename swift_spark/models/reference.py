@@ -13,6 +13,9 @@ from swift_spark.counts.lookup import Label
 class Reference(Protocol):
     """Each question may cost a pass over the table, so only the models that need to ask."""
 
+    @property
+    def columns(self) -> Sequence[str]: ...
+
     def rows(self, names: Sequence[str]) -> pd.DataFrame:
         """Return a uniform sample of those of these columns that the table has, by these names."""
 

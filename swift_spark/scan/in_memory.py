@@ -45,7 +45,9 @@ class InMemoryFrame(Frame):
 
     def raw_sample(self, positions: Sequence[int], size: int, seed: int) -> pd.DataFrame:
         rows = self._drawn(size, seed)
-        return pd.DataFrame({at: self._column(at, rows).to_pandas() for at in positions})
+        return pd.DataFrame(
+            {at: self._column(at, rows).to_pandas(integer_object_nulls=True) for at in positions}
+        )
 
     def distinct(self, positions: Sequence[int], most: int) -> list[list[Any]]:
         return [self._column(at).unique()[:most].to_pylist() for at in positions]

@@ -99,7 +99,11 @@ class SparkFrame(Frame):
         )
         rows = self._numbered().selectExpr(*(f"{x} AS c{i}" for i, x in enumerate(columns)))
         batches = list(unpacked(collect(rows.orderBy(F.rand(seed)).limit(size))))
-        return pa.Table.from_batches(batches).to_pandas() if batches else pd.DataFrame()
+        return (
+            pa.Table.from_batches(batches).to_pandas(integer_object_nulls=True)
+            if batches
+            else pd.DataFrame()
+        )
 
     def distinct(self, positions: Sequence[int], most: int) -> list[list[Any]]:
         columns = [_plain(at, self.fields[at].dataType, self.columns[at]) for at in positions]

@@ -3,7 +3,7 @@
 from functools import cache, partial
 
 import numpy as np
-from pyspark.ml import Pipeline, classification, regression
+from pyspark.ml import Pipeline, classification, feature, regression
 from pyspark.ml.feature import StringIndexer, VectorAssembler
 from xgboost.spark import SparkXGBClassifier
 
@@ -57,7 +57,66 @@ def mllib(spark, folder, kind, task="regression", saved=False, bare=False):
     )
 
 
+def assembled(*columns, output="features"):
+    return VectorAssembler(inputCols=list(columns), outputCol=output, handleInvalid="keep")
+
+
+def encoding_stages():
+    keep = {"handleInvalid": "keep"}
+    return [
+        feature.Imputer(inputCols=["x", "n"], outputCols=["x1", "n1"], missingValue=-1.0),
+        StringIndexer(inputCol="c", outputCol="code", **keep),
+        feature.QuantileDiscretizer(inputCol="big", outputCol="size", numBuckets=5, **keep),
+        feature.OneHotEncoder(inputCols=["code", "size"], outputCols=["c1", "size1"], **keep),
+        assembled("x1", "n1", "c1", "size1", output="plain"),
+        feature.StandardScaler(inputCol="plain", outputCol="centred", withMean=True),
+        feature.MaxAbsScaler(inputCol="centred", outputCol="features"),
+    ]
+
+
+def indexing_stages():
+    """These fail on null and on values that they do not know, as Spark's stages do by default."""
+    return [
+        feature.Bucketizer(inputCol="x", outputCol="band", splits=[-np.inf, -1, 0, 0.7, np.inf]),
+        StringIndexer(inputCol="c", outputCol="code"),
+        feature.OneHotEncoder(inputCol="code", outputCol="c1"),
+        assembled("x", "big", output="plain"),
+        feature.RobustScaler(inputCol="plain", outputCol="robust", withCentering=True),
+        feature.MinMaxScaler(inputCol="robust", outputCol="scaled", min=-2.0, max=3.0),
+        assembled("n", "band", output="few"),
+        feature.VectorIndexer(inputCol="few", outputCol="indexed"),
+        assembled("scaled", "indexed", "c1"),
+    ]
+
+
+@cache
+def train_staged(spark, stages, nulls):
+    rows, y = table(nulls=nulls)
+    model = regression.RandomForestRegressor(numTrees=2, maxDepth=5, leafCol="leaves", seed=1)
+    model.setFeatureSubsetStrategy("all")
+    return rows, Pipeline(stages=[*stages(), model]).fit(to_spark(spark, rows.assign(label=y)))
+
+
+def staged(spark, folder, stages, nulls=True, saved=False):
+    rows, pipeline = train_staged(spark, stages, nulls)
+    if saved:
+        pipeline.save(str(folder / "model"))
+
+    def ask(column, rows):
+        # Null in place of NaN would pass a Bucketizer by, and nothing was trained on that.
+        frame = to_spark(spark, rows).fillna(np.nan, subset=["big"])
+        answers = pipeline.transform(frame).select(column).collect()
+        return np.array([[a] if isinstance(a, float) else a.toArray() for (a,) in answers])
+
+    model, leaves = str(folder / "model") if saved else pipeline, partial(ask, "leaves")
+    return Case(
+        model, rows, partial(ask, "prediction"), leaves, takes_null=nulls, takes_unseen=nulls
+    )
+
+
 SPARK_CASES = {
+    "mllib-encoded": partial(staged, stages=encoding_stages),
+    "mllib-indexed-saved": partial(staged, stages=indexing_stages, nulls=False, saved=True),
     "mllib-gbt-binary": partial(mllib, kind=classification.GBTClassifier, task="binary"),
     "mllib-gbt-saved": partial(mllib, kind=regression.GBTRegressor, saved=True),
     "mllib-forest-multiclass": partial(

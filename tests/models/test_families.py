@@ -9,29 +9,35 @@ from swift_spark.types import BucketType
 from tests.models.helpers import explain, proven, shapley_by_definition
 
 
-def ends(bucket, case):
+def ends(bucket, case, name):
     """Return two values, as far apart as the bucket and the library allow, or None."""
     if bucket.bucket_type is BucketType.NULL:
         return (np.nan, np.nan) if case.takes_null else None
     if bucket.bucket_type is BucketType.NUMERIC:
-        far = np.inf if case.takes_infinity else 1e38
+        far = np.inf if case.takes_infinity else 1e12
         top = far if bucket.upper == np.inf else np.nextafter(bucket.upper, -np.inf)
         return max(bucket.lower, -far), top
     if bucket.categories:
         return min(bucket.categories), max(bucket.categories)
     if case.takes_unseen:
-        return ("quince", "") if case.rows["c"].dtype == object else (77.0, 200.0)
+        return ("quince", "") if case.rows[name].dtype == object else (77.0, 200.0)
     return None
+
+
+def within_type(values, dtype):
+    if dtype == np.int8:
+        values = np.floor(values.astype(float)).clip(-128, 127)
+    return pd.Series(values, dtype=dtype)
 
 
 def paired_rows(case, forest):
     """Return two frames whose rows lie in the same buckets, at opposite ends. All buckets occur."""
     rng, low, high = np.random.default_rng(0), {}, {}
     for name, partition in zip(forest.feature_names, extract(forest).partitions, strict=True):
-        pairs = [pair for b in partition.buckets.buckets if (pair := ends(b, case))]
+        pairs = [pair for b in partition.buckets.buckets if (pair := ends(b, case, name))]
         assert len(pairs) <= 1000
         drawn = np.array(pairs, dtype=object)[rng.permutation(1000) % len(pairs)]
-        low[name], high[name] = (pd.Series(side, dtype=case.rows[name].dtype) for side in drawn.T)
+        low[name], high[name] = (within_type(side, case.rows[name].dtype) for side in drawn.T)
     return pd.DataFrame(low), pd.DataFrame(high)
 
 

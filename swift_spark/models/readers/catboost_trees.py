@@ -57,7 +57,8 @@ class Conditions:
         numbered = enumerate(split.tolist() if self.members else ())
         members = {node: self.members[i] for node, i in numbered if i in self.members}
         for output, value in enumerate(nodes.value.T):
-            yield Tree(*shape, self.missing_left[split], nodes.cover, value, None, members, output)
+            arrays = *shape, self.missing_left[split], nodes.cover, value
+            yield Tree(*arrays, members=members, output=output)
 
     def outline(self, library: Library) -> Iterator[Tree]:
         """Yield stumps that tell apart all that the model can.

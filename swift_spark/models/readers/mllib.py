@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from swift_spark.base import files, limits
+from swift_spark.base import limits
 from swift_spark.base.arrays import Floats
-from swift_spark.errors import ModelError, SetupError
+from swift_spark.errors import ModelError
 from swift_spark.models.forest import LEAF, Feature, Forest, Tree
 from swift_spark.models.readers.cuts import above
 from swift_spark.models.readers.second_opinion import explain_with_shap
 from swift_spark.models.readers.stages import Stage
-from swift_spark.models.reading import Hints, Reading, class_names, codes_of, first_line, parsing
+from swift_spark.models.reading import Hints, Reading, class_names, codes_of, parsing
 
 # What the trees of each kind add up to, and the method of the model that gives it.
 KINDS = {
@@ -66,15 +64,11 @@ def read_stage(stage: Stage) -> Reading:
         tuple(features), tuple(trees), np.zeros(outputs), scale, class_names(None, outputs)
     )
 
-    @cache
-    def loaded() -> Any:
-        return stage.live or _load(stage)
-
     @parsing("MLlib model")
     def predict(rows: Floats) -> Floats:
         from pyspark.ml.linalg import DenseVector
 
-        answers = (getattr(loaded(), method)(DenseVector(row)) for row in rows)
+        answers = (getattr(stage.loaded, method)(DenseVector(row)) for row in rows)
         return np.array([[a] if method == "predict" else a.toArray() for a in answers])[
             :, -outputs:
         ]
@@ -151,23 +145,3 @@ def _trees(
     right, cut = np.asarray(nodes.field("rightChild")), above(numbers[starts[:-1]])
     shared = Tree(feature, left, right, cut, missing_left, cover, values[0], members=members)
     return [replace(shared, value=value * weight, output=k) for k, value in enumerate(values)]
-
-
-def _load(stage: Stage) -> Any:
-    from pyspark.errors import PySparkRuntimeError
-    from pyspark.ml import classification, regression
-    from pyspark.sql import SparkSession
-
-    try:
-        SparkSession.active()
-    except PySparkRuntimeError as error:
-        raise SetupError("Only Spark can run an MLlib model. Start a session first.") from error
-    kind = getattr(classification if "Classification" in stage.kind else regression, stage.kind)
-    is_uri = files.is_remote(stage.path) or stage.path.startswith("file:")
-    try:
-        return kind.load(stage.path if is_uri else os.path.abspath(os.path.expanduser(stage.path)))
-    except Exception as error:
-        raise ModelError(
-            f"Spark cannot load {stage.path} ({first_line(error)}). Check that the model is whole "
-            "and that the whole cluster can read this path."
-        ) from error

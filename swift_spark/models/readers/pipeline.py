@@ -9,6 +9,8 @@ import numpy as np
 
 from swift_spark.counts.lookup import Label
 from swift_spark.errors import ModelError
+from swift_spark.models.encoders.spark import read_staged
+from swift_spark.models.encoders.spark_stages import Opaque, Source, indexed_labels, trace
 from swift_spark.models.forest import Feature
 from swift_spark.models.readers import mllib, xgboost
 from swift_spark.models.readers.stages import Stage, read_parts
@@ -16,8 +18,6 @@ from swift_spark.models.reading import Hints, Reading, codes_of, wrong_labels
 
 _XGBOOST = ("SparkXGBClassifierModel", "SparkXGBRegressorModel", "SparkXGBRankerModel")
 KINDS = (*mllib.KINDS, *_XGBOOST)
-# A column of the raw table, and its labels if a StringIndexer encodes it.
-Source = tuple[str, list[str] | None]
 
 
 def split_off_model(stages: list[Stage]) -> tuple[list[Stage], Stage]:
@@ -31,26 +31,31 @@ def read_stages(before: list[Stage], model: Stage, hints: Hints) -> Reading:
     reading = _read_model(model, hints)
     forest, vector = reading.forest, str(model.params["featuresCol"])
     columns = model.params.get("features_cols") or [vector]
-    sources = [source for column in columns for source in _trace(column, before, model)]
-    takes_vector = sources == [(vector, None)]
+    try:
+        sources = [x for column in columns for x in trace(column, before, hints.reference)]
+    except Opaque as error:
+        [stage] = error.args
+        raise _opaque(f"a {stage.kind}", before.index(stage) + 1, model) from None
+    takes_vector = sources == [Source(vector)]
     if takes_vector:
-        sources = [(name, None) for name in forest.feature_names]
+        sources = [Source(name) for name in forest.feature_names]
     if len(sources) != len(forest.features):
-        raise _opaque("a VectorAssembler that takes in a vector", model)
+        raise _opaque("a VectorAssembler that takes in a vector", len(before), model)
 
-    names = hints.names([name for name, _ in sources], len(sources))
-    given = hints.labels(names)
-    features = (
-        _label(replace(feature, name=names[i]), sources[i][1], given.get(i))
-        for i, feature in enumerate(forest.features)
-    )
     forest = replace(
         forest,
-        features=tuple(features),
         classes=_classes(forest.classes, before, model),
         features_col=vector if takes_vector else None,
     )
-    return replace(reading, forest=forest)
+    if any(each.functions for each in sources):
+        return read_staged(replace(reading, forest=forest), sources, before, columns, hints)
+    names = hints.names([each.column for each in sources], len(sources))
+    given = hints.labels(names)
+    features = (
+        _label(replace(feature, name=names[i]), sources[i].labels, given.get(i))
+        for i, feature in enumerate(forest.features)
+    )
+    return replace(reading, forest=replace(forest, features=tuple(features)))
 
 
 def _read_model(model: Stage, hints: Hints) -> Reading:
@@ -68,34 +73,12 @@ def _read_model(model: Stage, hints: Hints) -> Reading:
     return xgboost.read_bytes(content, sentinel, takes_codes=True)
 
 
-def _trace(column: str, before: list[Stage], model: Stage) -> list[Source]:
-    """Return what a column is made of, after these stages."""
-    for position, stage in reversed(list(enumerate(before))):
-        outputs, earlier = stage.columns("output"), before[:position]
-        # A stage that names no output, such as a SQLTransformer, may rewrite any column.
-        if outputs and column not in outputs:
-            continue
-        if stage.kind == "VectorAssembler":
-            return [s for name in stage.columns("input") for s in _trace(name, earlier, model)]
-        if stage.kind == "StringIndexerModel":
-            name = stage.columns("input")[outputs.index(column)]
-            if _trace(name, earlier, model) == [(name, None)]:
-                return [(name, _indexed_labels(stage, column))]
-        raise _opaque(f"a {stage.kind}", model)
-    return [(column, None)]
-
-
-def _indexed_labels(indexer: Stage, output: str) -> list[str]:
-    lists = indexer.live.labelsArray if indexer.live else indexer.table("data")[0][0].as_py()
-    return list(lists[indexer.columns("output").index(output)])
-
-
 def _classes(numbers: tuple[str, ...], before: list[Stage], model: Stage) -> tuple[str, ...]:
     """Name the classes as the raw table does, where a StringIndexer numbered them."""
     target = model.params.get("labelCol", "")
     for stage in before:
         if stage.kind == "StringIndexerModel" and target in stage.columns("output"):
-            labels = _indexed_labels(stage, target)
+            labels = indexed_labels(stage, stage.columns("output").index(target))
             return (*labels, *numbers[len(labels) :])[: len(numbers)]
     return numbers
 
@@ -112,9 +95,12 @@ def _label(feature: Feature, indexed: list[str] | None, given: Sequence[Label] |
     return Feature(feature.name, codes_of(labels), spare, spare, gap=feature.gap)
 
 
-def _opaque(obstacle: str, model: Stage) -> ModelError:
+def _opaque(obstacle: str, n_done: int, model: Stage) -> ModelError:
     alone = f"the folder {model.path}" if model.path else f"its {model.kind} stage"
+    rest, done = f"PipelineModel(stages[{n_done}:])", f"PipelineModel(stages[:{n_done}])"
     return ModelError(
         f"The pipeline's features pass through {obstacle}, so they cannot be followed back to the "
-        f"raw table. Monitor {alone} alone, on tables that the pipeline has transformed."
+        f"raw table. If that stage writes plain columns, monitor `{rest}` on "
+        f"`{done}.transform(table)`. Otherwise monitor {alone} alone, on tables that the whole "
+        "pipeline has transformed."
     )

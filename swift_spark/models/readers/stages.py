@@ -7,17 +7,22 @@ metadata names, and xgboost.spark's would unpickle its callbacks.
 from __future__ import annotations
 
 import json
+import os
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from swift_spark.base import files, limits
-from swift_spark.errors import ModelError
+from swift_spark.base.arrays import Floats
+from swift_spark.errors import ModelError, SetupError
+from swift_spark.models.reading import first_line
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stage:
     """A fitted transformer or model: its class name, its settings, and its object or its folder."""
 
@@ -36,6 +41,54 @@ class Stage:
         parts = [pq.ParquetFile(pa.BufferReader(part)) for part in read_parts(self.path, folder)]
         limits.NODES.check(sum(part.metadata.num_rows for part in parts), "The model")
         return pa.concat_tables(part.read(use_threads=False) for part in parts)
+
+    def fitted(self, key: str) -> Any:
+        """Return something that a feature stage has learned, with a vector as an array."""
+        if self.live is None:
+            found = self.table("data")[key][0].as_py()
+            return _dense(found) if isinstance(found, dict) else found
+        found = (
+            self.live.surrogateDF.first()[key]
+            if self.kind == "ImputerModel"
+            else getattr(self.live, key)
+        )
+        return found.toArray() if hasattr(found, "toArray") else found
+
+    @cached_property
+    def loaded(self) -> Any:
+        """The object, which is one of pyspark's own classes whatever the metadata names."""
+        from pyspark.ml import classification, feature, regression
+
+        if self.live is not None:
+            return self.live
+        active_session()
+        home = next(x for x in (feature, classification, regression) if self.kind in x.__all__)
+        is_uri = files.is_remote(self.path) or self.path.startswith("file:")
+        path = self.path if is_uri else os.path.abspath(os.path.expanduser(self.path))
+        try:
+            return getattr(home, self.kind).load(path)
+        except Exception as error:
+            raise ModelError(
+                f"Spark cannot load {self.path} ({first_line(error)}). Check that the model is "
+                "whole and that the whole cluster can read this path."
+            ) from error
+
+
+def active_session() -> Any:
+    """Return the Spark session that runs the model for its proof."""
+    from pyspark.errors import PySparkRuntimeError
+    from pyspark.sql import SparkSession
+
+    try:
+        return SparkSession.active()
+    except PySparkRuntimeError as error:
+        raise SetupError("Only Spark can run an MLlib model. Start a session first.") from error
+
+
+def _dense(vector: dict[str, Any]) -> Floats:
+    if vector["indices"] is None:
+        return np.array(vector["values"], dtype=float)
+    return np.bincount(vector["indices"], vector["values"], vector["size"]).astype(float)
 
 
 def live_stages(model: Any) -> list[Stage]:

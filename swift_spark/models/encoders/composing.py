@@ -1,0 +1,218 @@
+"""Joins an encoder and the models behind it into one reading over raw columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from swift_spark.base.arrays import Floats, Ints
+from swift_spark.base.words import listed
+from swift_spark.models.encoders.bisection import TooManyCuts, find_cuts
+from swift_spark.models.encoders.columns import Column, Values, as_objects, usual_rows
+from swift_spark.models.encoders.probing import Answer, Encode, Obstacle, Prober, differs
+from swift_spark.models.encoders.restating import Encoding, Splits
+from swift_spark.models.encoders.survey import Finding, survey
+from swift_spark.models.forest import LEAF, Feature, Tree
+from swift_spark.models.reading import Reading
+
+# A function may turn a few times, as a square or a spline does. A sine never stops.
+_CROSSINGS = 8
+_MIXED_ROWS = 1_000
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+class Mixing(Obstacle):
+    """An input of the trees depends on several columns."""
+
+
+def compose(
+    members: Sequence[Reading],
+    columns: Sequence[Column],
+    encode: Encode,
+    serve: Encode | None = None,
+) -> Reading:
+    """Return the mean of some models, as a reading of those columns that feed them.
+
+    `encode` gives the inputs of all members side by side. If it only imitates the real encoder,
+    `serve` runs that one for the proof.
+    """
+    starts = np.cumsum([0, *(len(each.forest.features) for each in members)])
+    splits = Splits([x for each in members for x in each.forest.features], _trees(members, starts))
+    prober = Prober(encode, columns)
+    findings = _feeding(prober, survey(prober, splits.is_used), splits)
+    encodings = _encodings(prober, findings, splits)
+    _check(prober, findings, encodings, splits)
+
+    def inputs_of(rows: Floats) -> list[Floats]:
+        pairs = zip(encodings.items(), rows.T, strict=True)
+        given = {
+            at: _decoded(findings[at], x.feature, codes)
+            for (at, x), codes in pairs
+            if len(x.inputs)
+        }
+        numbers = (serve or encode)(usual_rows(prober.columns, given, len(rows))).clip(
+            -_LARGEST, _LARGEST
+        )
+        return np.split(numbers, starts[1:-1], axis=1)
+
+    def predict(rows: Floats) -> Floats:
+        return np.mean(
+            [x.predict(y) for x, y in zip(members, inputs_of(rows), strict=True)], axis=0
+        )
+
+    def explain(rows: Floats) -> Floats:
+        parts = zip(members, inputs_of(rows), strict=True)
+        values = np.concatenate([x.explain(y) for x, y in parts if x.explain], axis=2) / len(
+            members
+        )
+        return np.stack([values[:, :, x.inputs].sum(axis=2) for x in encodings.values()], axis=2)
+
+    forest = replace(
+        members[0].forest,
+        features=tuple(each.feature for each in encodings.values()),
+        trees=splits.restated([*encodings.values()]),
+        base=np.mean([each.forest.base for each in members], axis=0),
+        features_col=None,
+        is_outline=any(each.forest.is_outline for each in members),
+    )
+    # To the library, a column that feeds several inputs is several players.
+    is_comparable = all(len(each.inputs) <= 1 for each in encodings.values())
+    can_explain = all(each.explain for each in members) and (is_comparable or forest.is_outline)
+    return Reading(
+        forest,
+        predict,
+        explain if can_explain else None,
+        max(each.tolerance for each in members),
+        np.array([_takes_null(prober.columns[at], each) for at, each in findings.items()]),
+        np.array([each.unseen is not None for each in findings.values()]),
+        notes=tuple(dict.fromkeys(note for each in members for note in each.notes)),
+    )
+
+
+def _trees(members: Sequence[Reading], starts: Ints) -> list[Tree]:
+    return [
+        replace(
+            tree,
+            feature=np.where(tree.feature == LEAF, LEAF, tree.feature + start),
+            value=tree.value / len(members),
+        )
+        for member, start in zip(members, starts, strict=False)
+        for tree in member.forest.trees
+    ]
+
+
+def _feeding(prober: Prober, findings: list[Finding], splits: Splits) -> dict[int, Finding]:
+    """Return the findings of the features, once each input that is used has just one of them."""
+    names, feeds = (
+        [x.name for x in prober.columns],
+        np.zeros((len(findings), len(prober.usual)), bool),
+    )
+    for row, finding in zip(feeds, findings, strict=True):
+        row[finding.inputs] = True
+    for position in np.flatnonzero(splits.is_used & (feeds.sum(axis=0) != 1)):
+        if owners := [repr(names[at]) for at in np.flatnonzero(feeds[:, position])]:
+            raise Mixing(f"mixes the columns {listed(owners)}")
+        raise Obstacle(
+            "gives the trees an input that no value of any column was found to change (if it "
+            "knows labels that the reference lacks, name them in categories)"
+        )
+    is_plain = [x.is_text or x.is_number or x.dtype == bool for x in prober.columns]
+    return {at: x for at, x in enumerate(findings) if feeds[at].any() and is_plain[at]}
+
+
+def _encodings(
+    prober: Prober, findings: Mapping[int, Finding], splits: Splits
+) -> dict[int, Encoding]:
+    inputs = {at: each.inputs[splits.is_used[each.inputs]] for at, each in findings.items()}
+    grids = {at: np.unique(each.values) for at, each in findings.items() if not each.has_labels}
+
+    # A bin that no tree reads still shows that one which they do read may lie between two numbers.
+    bins = {at: _two_valued(prober, findings[at]) for at in grids}
+    watched = {at: np.append(inputs[at], bins[at]) for at in grids}
+
+    def mark(given: Mapping[int, Floats]) -> dict[int, Ints]:
+        return {
+            at: splits.marks(inputs[at], x[:, : len(inputs[at])])
+            + (x[:, len(inputs[at]) :] == prober.usual[bins[at]]) @ (1 + bins[at]) ** 2
+            for at, x in prober.together(given, watched).items()
+        }
+
+    most = {
+        at: _CROSSINGS * sum(len(splits.edges[i]) + 2 for i in watched[at]) + 2 * len(x)
+        for at, x in grids.items()
+    }
+    try:
+        cuts = find_cuts(grids, mark, most)
+    except TooManyCuts as error:
+        name = prober.columns[error.args[0]].name
+        raise Obstacle(f"reads {name!r} through a function that keeps rising and falling") from None
+    ranges = prober.together({at: np.append(grids[at][0], x) for at, x in cuts.items()}, inputs)
+
+    def encoding(at: int, finding: Finding) -> Encoding:
+        def row(answer: Answer | None) -> Floats:
+            """What the encoder rejects never reaches the trees, so any route will do."""
+            missing = np.full((1, len(inputs[at])), np.nan)
+            return prober.numbers(answer, inputs[at]) if answer else missing
+
+        name, null = prober.columns[at].name, row(finding.null)
+        if not finding.has_labels:
+            return Encoding(Feature(name), cuts[at], inputs[at], np.vstack([ranges[at], null]))
+        numbers = np.vstack([finding.numbers(prober, inputs[at]), row(finding.unseen)])
+        # In the order of their numbers, the labels that a split sends left are mostly neighbours.
+        order = np.lexsort([[*map(str, finding.values), ""], *numbers.T[::-1]])
+        *codes, unseen = np.argsort(order).astype(float).tolist()
+        labels = sorted(zip(finding.values, codes, strict=True), key=lambda each: each[1])
+        feature = Feature(name, dict(labels), unseen_code=unseen)
+        between = np.arange(1.0, len(order))
+        return Encoding(feature, between, inputs[at], np.vstack([numbers[order], null]))
+
+    return {at: encoding(at, each) for at, each in findings.items()}
+
+
+def _two_valued(prober: Prober, finding: Finding) -> Ints:
+    numbers = np.sort(finding.numbers(prober, finding.inputs), axis=0)
+    return finding.inputs[differs(numbers[1:], numbers[:-1]).sum(axis=0) == 1]
+
+
+def _check(
+    prober: Prober,
+    findings: Mapping[int, Finding],
+    encodings: Mapping[int, Encoding],
+    splits: Splits,
+) -> None:
+    """Stop unless values do beside any others what they do alone."""
+    rng, drawn = np.random.default_rng(0), {}
+    for at, (feature, cuts, _, _) in encodings.items():
+        column, finding = prober.columns[at], findings[at]
+        if feature.codes is None:
+            seen = column.shares.index.to_numpy(float).clip(
+                min(finding.values), max(finding.values)
+            )
+            pool = np.concatenate([seen, cuts, [column.usual] * (not len(seen))])
+        else:
+            pool = np.array(
+                [*feature.codes.values(), *[feature.unseen_code] * bool(finding.unseen)]
+            )
+        drawn[at] = rng.choice(pool, _MIXED_ROWS)
+        drawn[at][rng.random(_MIXED_ROWS) < 0.1 * _takes_null(column, finding)] = np.nan
+    given = {at: _decoded(findings[at], encodings[at].feature, x) for at, x in drawn.items()}
+    found = prober.together(given, {at: each.inputs for at, each in encodings.items()})
+    for at, (feature, cuts, inputs, numbers) in encodings.items():
+        rows = np.where(np.isnan(drawn[at]), -1, np.searchsorted(cuts, drawn[at], side="right"))
+        if (splits.marks(inputs, numbers)[rows] != splits.marks(inputs, found[at])).any():
+            raise Mixing(f"reads {feature.name!r} in a way that depends on other columns or rows")
+
+
+def _takes_null(column: Column, finding: Finding) -> bool:
+    return finding.null is not None and (finding.has_labels or not column.is_narrow_integer)
+
+
+def _decoded(finding: Finding, feature: Feature, codes: Floats) -> Values:
+    """Return the raw values that some numbers or codes stand for."""
+    if feature.codes is None:
+        return codes
+    labels = {code: label for label, code in feature.codes.items()}
+    labels[feature.unseen_code] = finding.stranger
+    return as_objects([labels.get(code, np.nan) for code in codes.tolist()])

@@ -1,0 +1,152 @@
+"""Reads models that stand in scikit-learn's pipelines and wrappers, over the raw columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import sklearn
+from scipy import sparse
+
+from swift_spark.base.arrays import Floats
+from swift_spark.base.names import loosely
+from swift_spark.errors import ModelError
+from swift_spark.models.encoders.columns import Column
+from swift_spark.models.encoders.composing import compose
+from swift_spark.models.encoders.outputs import as_inputs, as_table
+from swift_spark.models.encoders.probing import Obstacle, differs
+from swift_spark.models.encoders.steps import Encoded, leniently
+from swift_spark.models.encoders.vocabulary import vocabulary_of
+from swift_spark.models.estimators import read_estimator, reader_of
+from swift_spark.models.reading import Hints, Reading
+from swift_spark.models.wrappers import Member, Step
+
+_BLAME_ROWS = 200
+
+
+def read_members(members: Sequence[Member], hints: Hints) -> Reading:
+    """Read the mean of some models, each behind its own steps."""
+    for member in members:
+        reader_of(member.estimator)
+    table = Encoded.of(members[0], hints)
+    try:
+        return _read(members, table, hints)
+    except Obstacle as obstacle:
+        raise _refusal(members[0], table, hints, obstacle) from None
+
+
+def _read(members: Sequence[Member], table: Encoded, hints: Hints) -> Reading:
+    # The members of an ensemble may share their steps, which then run once.
+    keys = [tuple(id(step.transformer) for step in member.steps) for member in members]
+    tables = {key: replace(table, steps=x.steps) for key, x in zip(keys, members, strict=True)}
+    readings = [
+        read_estimator(member.estimator, _hints_behind(tables[key], hints))
+        for key, member in zip(keys, members, strict=True)
+    ]
+    if len({each.forest.classes for each in readings}) > 1:
+        raise ModelError(
+            "The members of the ensemble know different classes. Calibrate with ensemble=False."
+        )
+
+    def encode(rows: pd.DataFrame) -> Floats:
+        outputs = {key: each.run(rows) for key, each in tables.items()}
+        inputs = [as_inputs(outputs[key], x) for key, x in zip(keys, readings, strict=True)]
+        return np.hstack(inputs) if len(inputs) > 1 else inputs[0]
+
+    steps = [step.transformer for member in members for step in member.steps]
+    codes = [each.codes for reading in readings for each in reading.forest.features]
+    vocabulary = vocabulary_of([steps, [list(x) for x in codes if x], *hints.categories.values()])
+    columns = [Column.of(name, values, vocabulary) for name, values in table.sample.items()]
+    reading = compose(readings, columns, encode)
+    hints.labels(reading.forest.feature_names)  # Refuses the categories of what is no feature.
+    return reading
+
+
+def _hints_behind(table: Encoded, hints: Hints) -> Hints:
+    """Return the hints for the model behind the steps, which may pass labels on to it."""
+    names, labels = table.columns, {loosely(k): x for k, x in hints.categories.items()}
+    is_label = [isinstance(x, str) for x in table.usual.iloc[0]]
+    is_label |= table.usual.dtypes.map(lambda kind: kind == "category").to_numpy(bool)
+    label_columns = [name for name, flag in zip(names, is_label, strict=True) if flag]
+    # A ColumnTransformer puts its own names in front.
+    sources = {x: loosely(x.rpartition("__")[2]) for x in (label_columns if table.steps else names)}
+    categories = {name: labels[source] for name, source in sources.items() if source in labels}
+    return Hints(names, categories, hints.missing, label_columns, reference=table)
+
+
+def _refusal(member: Member, table: Encoded, hints: Hints, obstacle: Obstacle) -> ModelError:
+    """Blame the first step after which the rest can be read, which makes for sound advice."""
+    found: Any = None
+    for n_done, step in enumerate(member.steps, 1):
+        done, rest = replace(table, steps=member.steps[:n_done]), member.steps[n_done:]
+        with suppress(Exception):  # The rest has an obstacle too, or rejects the sample.
+            found, culprit = done.usual_output, step
+            if rest:
+                is_array = not hasattr(found, "columns")
+                after = Encoded(rest, done, done.rows(done.columns), None if is_array else {})
+                _read([member._replace(steps=rest)], after, Hints(missing=hints.missing))
+            break
+    else:
+        return ModelError(f"The model {obstacle}. Check that the reference is what it reads.")
+
+    name = f"{culprit.name!r} ({type(culprit.transformer).__name__})"
+    with suppress(Exception), leniently():
+        rows = replace(table, steps=member.steps[: n_done - 1]).run_sample()[:_BLAME_ROWS]
+        name = next(_mixers(culprit.name, culprit.transformer, rows), name)
+    return ModelError(
+        f"The step {name} {obstacle}, so the trees' splits cannot be followed back to the raw "
+        f"columns. {_advice(member, done.steps, found)}"
+    )
+
+
+def _advice(member: Member, done: Sequence[Step], output: Any) -> str:
+    code = "table"
+    for step in {each.pipeline: each for each in done}.values():
+        code = f"{step.pipeline}[:{step.position + 1}].transform({code})"
+    setting = ""
+    if sparse.issparse(output):
+        code += ".toarray()"
+        is_xgboost = type(member.estimator).__module__.startswith("xgboost")
+        setting = " with missing=0" * (is_xgboost and len(done) == len(member.steps))
+    code = code if hasattr(output, "columns") else f"pandas.DataFrame({code})"
+    return (
+        f"Monitor `{done[-1].pipeline}[{done[-1].position + 1}:]`{setting} on `{code}`, both for "
+        "the reference and for later tables. The features are then that step's outputs."
+    )
+
+
+def _mixers(name: str, step: Any, rows: Any) -> Iterator[str]:
+    """Yield the innermost steps in which one output follows several inputs."""
+    if step is None or isinstance(step, str):
+        return
+    if hasattr(step, "steps"):
+        for inner, each in step.steps:
+            yield from _mixers(inner, each, rows)
+            rows = each.transform(rows) if hasattr(each, "transform") else rows
+    elif hasattr(step, "transformer_list"):
+        for inner, each in step.transformer_list:
+            yield from _mixers(inner, each, rows)
+    elif hasattr(step, "transformers_"):
+        for inner, each, columns in step.transformers_:
+            if np.size(columns) > 1 or isinstance(columns, slice):
+                yield from _mixers(inner, each, sklearn.utils._safe_indexing(rows, columns, axis=1))
+    elif _mixes(step, rows):
+        yield f"{name!r} ({type(step).__name__})"
+
+
+def _mixes(step: Any, rows: Any) -> bool:
+    table = as_table(rows)
+
+    def output(changed: pd.DataFrame) -> Any:
+        return as_table(step.transform(changed if hasattr(rows, "columns") else changed.to_numpy()))
+
+    before, n_causes = output(table.copy()).to_numpy(), np.zeros(1, int)
+    for name in table:
+        changed = table.copy()
+        changed[name] = table[name].array[::-1]
+        n_causes = n_causes + differs(output(changed).to_numpy(), before).any(axis=0)
+    return bool(np.max(n_causes) > 1)
