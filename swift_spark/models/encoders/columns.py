@@ -135,7 +135,8 @@ def _typed(sample: pd.Series, vocabulary: Vocabulary) -> pd.Series:
         return values.astype(bool)
     text = values.map(str).astype(object)
     seen = set(text)
-    if kind == "empty" or any(not seen.isdisjoint(group) for group in vocabulary):
+    is_code = kind == "string" and text.str.match(r"0\d").any()  # Such as a postcode.
+    if kind == "empty" or is_code or any(not seen.isdisjoint(group) for group in vocabulary):
         return text
     spelled = text.str.lower().replace({"true": "1", "false": "0"}).str.replace(",", ".")
     numbers = pd.to_numeric(spelled, errors="coerce").dropna()

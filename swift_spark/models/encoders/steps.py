@@ -20,7 +20,7 @@ from swift_spark.errors import ModelError
 from swift_spark.models.encoders.columns import Column, as_objects, usual_rows
 from swift_spark.models.encoders.outputs import as_table
 from swift_spark.models.encoders.probing import Prober
-from swift_spark.models.encoders.vocabulary import vocabulary_of
+from swift_spark.models.encoders.vocabulary import Vocabulary, vocabulary_of
 from swift_spark.models.reading import Hints, first_line
 from swift_spark.models.reference import Reference
 from swift_spark.models.wrappers import Member, Step
@@ -72,9 +72,12 @@ class Encoded:
         ) from failure
 
     @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return vocabulary_of([step.transformer for step in self.steps])
+
+    @cached_property
     def raw_columns(self) -> list[Column]:
-        vocabulary = vocabulary_of([step.transformer for step in self.steps])
-        return [Column.of(name, self.sample[name], vocabulary) for name in self.sample]
+        return [Column.of(name, self.sample[name], self.vocabulary) for name in self.sample]
 
     @cached_property
     def usual_output(self) -> Any:
@@ -124,7 +127,8 @@ class Encoded:
         some = [(at, as_objects(x.shares.index[:_SOME])) for at, x in enumerate(self.raw_columns)]
         sources = [at for at, x in enumerate(prober.alone(some)) if x and len(x.inputs)]
         raw = self.table.labels([self.raw_columns[at].name for at in sources])
-        given = {at: as_objects([*each, np.nan]) for at, each in zip(sources, raw, strict=True)}
+        typed = (Column.of("", pd.Series([*x, np.nan], dtype=object), self.vocabulary) for x in raw)
+        given = {at: each.sample for at, each in zip(sources, typed, strict=True)}
         found = outputs(
             usual_rows(self.raw_columns, given, max(map(len, given.values()), default=1))
         )
