@@ -71,6 +71,9 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     feature_names, categories, missing
         What a model may not record: its features in order, each categorical feature's labels in
         the order of their codes, and the value that stood for missing in training.
+    trust_model
+        Whether `model` may be a file that can run code as it is loaded: a pickle, a joblib file, or
+        a skops file with types from outside the model libraries. A saved monitor does not keep it.
     """
 
     _output = "default"
@@ -94,6 +97,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         feature_names: Sequence[str] | None = None,
         categories: Mapping[str, Sequence[Label]] | None = None,
         missing: float | None = None,
+        trust_model: bool = False,
     ) -> None:
         self.model = model
         self.order = order
@@ -110,6 +114,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         self.feature_names = feature_names
         self.categories = categories
         self.missing = missing
+        self.trust_model = trust_model
 
     def fit(
         self,

@@ -104,6 +104,7 @@ class Settings(VerdictSettings):
     feature_names: list[str] | None = None
     categories: dict[str, list[str | int | float | bool]] | None = None
     missing: float | None = Field(default=None, allow_inf_nan=True)
+    trust_model: bool = False
 
 
 class Acceptance(Section):

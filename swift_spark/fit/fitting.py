@@ -1,4 +1,4 @@
-"""The fit: from a model and reference rows to a `Fit`, in at most three passes over the rows."""
+"""The fit: from a model and reference rows to a `Fit`, as a rule in three passes over the rows."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from swift_spark.counts.lookup import NULL_BUCKET
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, DataError
 from swift_spark.fit.calibration import calibrated
+from swift_spark.fit.misreading import check_reading
 from swift_spark.fit.normalization import affordable_rows, normalize
 from swift_spark.fit.proof import prove
 from swift_spark.fit.reference import NO_ROWS, ReferenceTable
@@ -56,6 +57,7 @@ def fit(
         if frame.has(settings.features_col)
         else _numbered(frame, time, slice_by, prediction_col),
         ReferenceTable(frame, settings.random_state),
+        settings.trust_model,
     )
     reading = read_model(model, hints)
     features_col = settings.features_col or reading.forest.features_col
@@ -79,6 +81,9 @@ def fit(
         raise DataError(NO_ROWS)
     _check_labels(features, sample.buckets)
     prove(reading, explainer, sample.buckets, settings.random_state)
+    doubts = check_reading(
+        reading, explainer.forest, sample, frame, *sampled, settings.random_state
+    )
     found = normalize(explainer, sample.buckets, settings.n_synthetic, settings.random_state)
 
     logged = [bucket_predictions(sample.predictions, each.feature_name) for each in logged]
@@ -108,7 +113,7 @@ def fit(
     by_slice = _by_slice(counted, settings.min_rows)
     reference = {k: Summary.total(counted.layout, list(x.values())) for k, x in by_slice.items()}
 
-    notes = [*reading.notes, *found.notes]
+    notes = [*reading.notes, *doubts, *found.notes]
     if size < min(settings.max_fit_rows, reference[WHOLE].n_rows):
         notes.insert(0, f"The model is large, so its levels come from a sample of {size:,} rows.")
     fitted = Fit(signals, vector, time, slice_by, reference, tuple(notes))

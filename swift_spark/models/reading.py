@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -37,6 +37,8 @@ class Hints:
         likely first. scikit-learn records no names for a frame whose columns are numbered.
     reference
         The table itself, for models that do not record their labels or the types of their columns.
+    trust_model
+        Whether the user allows a model file to run code as it is loaded.
     """
 
     feature_names: Sequence[str] | None = None
@@ -45,6 +47,7 @@ class Hints:
     label_columns: Collection[str] = ()
     numbered_columns: Sequence[Sequence[str]] = ()
     reference: Reference | None = None
+    trust_model: bool = False
 
     def names(self, recorded: Sequence[str] | None, count: int) -> list[str]:
         """Return the feature names: the user's, the model's, numbers, or ``Column_0`` and on."""
@@ -92,6 +95,46 @@ class Hints:
 
 
 @dataclass(frozen=True)
+class Rival:
+    """Another way in which training may have taken the reference's values.
+
+    Attributes
+    ----------
+    claim, remedy
+        What this way is, to follow "if", and the settings that adopt or reject it.
+    numbers
+        By feature position, what the trees would then compare in the rows at hand.
+    """
+
+    claim: str
+    remedy: str
+    numbers: Mapping[int, Floats]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """What neither the model nor a setting records, so that a reader had to assume it.
+
+    Attributes
+    ----------
+    features
+        The positions of the features that the assumption bears on. Their columns hold numbers.
+    rivals
+        Takes some rows of those features by position, and their positions, the most suspect first.
+    is_of_codes
+        Whether the assumption is that the columns hold codes, which the model lists as training
+        saw them. Otherwise it is that they hold no sentinel.
+    is_faint
+        Whether the trees speak for the assumption, so that only a gross misfit is worth a look.
+    """
+
+    features: Sequence[int]
+    rivals: Callable[[Mapping[int, Floats], Sequence[int]], Iterable[Rival]]
+    is_of_codes: bool = False
+    is_faint: bool = False
+
+
+@dataclass(frozen=True)
 class Reading:
     """A `Forest`, with the library's own answers to prove it against.
 
@@ -113,6 +156,8 @@ class Reading:
         What the library reads where a sparse matrix has no entry.
     notes
         What the user should know about this reading.
+    doubt
+        What the fit should check against the reference. It holds only for this forest's features.
     """
 
     forest: Forest
@@ -123,6 +168,7 @@ class Reading:
     takes_unseen: bool | Bools = True
     absent: float = 0.0
     notes: tuple[str, ...] = ()
+    doubt: Doubt | None = None
 
 
 def codes_of(labels: Sequence[Label]) -> dict[Label, float]:
@@ -170,7 +216,7 @@ def parsing(what: str) -> Iterator[None]:
         ) from error
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: Exception, most: int = 200) -> str:
     """Return an error without the stack trace that native code and the JVM append."""
     text = str(getattr(error, "java_exception", error)).strip().partition("\n")[0]
-    return f"{type(error).__name__}: {text:.200}"
+    return f"{type(error).__name__}: {text[:most]}"

@@ -131,7 +131,9 @@ def save(path: files.Location, fit: Fit, settings: Settings) -> None:
 
 def encode(fit: Fit, settings: Settings) -> bytes:
     """Return the content of a monitor file."""
-    values = {**settings.model_dump(), "missing": _json_number(settings.missing)}
+    # Trust is for the user to give, and for one model. A file must not hand it on.
+    values = settings.model_dump(exclude={"trust_model"})
+    values["missing"] = _json_number(settings.missing)
     body = _text({"settings": values, "fit": _describe(fit)})
     head = _text({"format": FORMAT, "format_version": FORMAT_VERSION, "sha256": _hash(body)})
     content = f'{head[:-1]},"monitor":{body}}}\n'.encode()
@@ -154,7 +156,7 @@ def load(path: files.Location) -> tuple[Fit, Settings]:
         if version < 1 or _hash(_text(body)) != checksum:
             raise ValueError("its checksum does not match")
         fit = body["fit"] if version > 1 else upgraded(body["fit"], _hash(_text(body["fit"])))
-        return _rebuild(_Fit.parse(fit)), Settings.parse(body["settings"])
+        return _rebuild(_Fit.parse(fit)), Settings.parse(body["settings"] | {"trust_model": False})
     except FormatError:
         raise
     except (ConfigError, DataError):

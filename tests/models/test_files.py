@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost as xgb
 from sklearn.tree import DecisionTreeClassifier
 
 from swift_spark import SwiftError, SWIFTMonitor
@@ -19,6 +20,7 @@ from swift_spark.errors import LimitError, ModelError
 from swift_spark.models.readers.cuts import above_float32, at_float32
 from tests.models.helpers import explain, proven, read
 from tests.models.mutations import mutate
+from tests.models.zoo import STORES_LABELS, table, xgboost
 
 
 def fit(case, path):
@@ -62,6 +64,94 @@ def test_a_file_uri_and_windows_line_ends_are_read(zoo, tmp_path):
     (path := tmp_path / "model.txt").write_bytes(case.model.read_bytes().replace(b"\n", b"\r\n"))
     raw = explain(proven(replace(case, model=path.as_uri()).read()), case.rows)[0]
     np.testing.assert_allclose(raw[:, 0], case.raw(case.rows))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", ["lightgbm-zero-as-missing", "xgboost-dart-json"])
+def test_a_byte_order_mark_is_passed_over(zoo, tmp_path, name, encoding):
+    case = zoo(name)
+    (path := tmp_path / "model").write_text(case.model.read_text(), encoding=encoding)
+    assert_reads_as(case, path)
+
+
+def assert_reads_as(case, path):
+    raw = explain(proven(replace(case, model=path).read()), case.rows)[0]
+    np.testing.assert_allclose(raw, case.raw(case.rows).reshape(raw.shape), atol=1e-5)
+
+
+def as_in_xgboost_1_7(case, path, **wrapper):
+    document = json.loads(case.model.read_text())
+    del document["learner"]["gradient_booster"]["model"]["iteration_indptr"]
+    document["learner"]["attributes"]["scikit_learn"] = json.dumps({"missing": np.nan} | wrapper)
+    path.write_text(json.dumps(document | {"version": [1, 7, 6]}))
+    return path
+
+
+def test_xgboost_1_7_stops_at_its_best_round_without_round_boundaries(tmp_path):
+    options = {"n_estimators": 30, "early_stopping_rounds": 2, "num_parallel_tree": 2}
+    case = xgboost(tmp_path, form="json", labels=False, **options)
+    assert_reads_as(case, as_in_xgboost_1_7(case, tmp_path / "old.json"))
+
+
+def test_the_sentinel_that_xgboost_1_7_wrote_is_used(zoo, tmp_path):
+    case = zoo("xgboost-zero-sentinel-json")
+    path = as_in_xgboost_1_7(case, tmp_path / "old.json", missing=0.0)
+    assert_reads_as(replace(case, settings={"feature_names": list(case.rows)}), path)
+
+
+def test_xgboosts_binary_format_is_read_as_long_as_xgboost_reads_it(tmp_path):
+    rows, y = table(labels=False)
+    model = xgb.XGBRegressor(n_estimators=2).fit(rows, y)
+    path = tmp_path / "model.bin"
+    if not STORES_LABELS:  # The release that began to store labels dropped this format.
+        path.write_bytes(model.get_booster().save_raw("deprecated"))
+        raw = explain(proven(read(path, feature_names=list(rows))), rows)[0]
+        np.testing.assert_allclose(raw[:, 0], model.predict(rows), atol=1e-5)
+    path.write_bytes(b"binf" + bytes(20))
+    with pytest.raises(ModelError, match=r"old binary format.*save it as JSON"):
+        read(path)
+
+
+def test_nodes_that_a_refresh_left_without_cover_are_read():
+    rows, y = table(labels=False)
+    booster = xgb.train({"max_depth": 4}, xgb.DMatrix(rows, y), 4)
+    some = xgb.DMatrix(rows[rows.n > 1], y[rows.n > 1])
+    booster = xgb.train(
+        {"process_type": "update", "updater": "refresh"}, some, 4, xgb_model=booster
+    )
+    forest = proven(read(booster))
+    assert not forest.trees[0].cover.all()
+    raw = explain(forest, rows)[0][:, 0]
+    np.testing.assert_allclose(raw, booster.predict(xgb.DMatrix(rows)), atol=1e-5)
+
+
+# LightGBM 2.0.6 kept the base score in a tree like this.
+EMPTY_TREE = """
+Tree=6
+num_leaves=2
+num_cat=0
+split_feature=0
+threshold=0
+decision_type=2
+left_child=-1
+right_child=-2
+leaf_parent=0 0
+leaf_value=0 0
+leaf_count=0 0
+internal_count=0
+
+"""
+
+
+def test_early_lightgbm_2_is_read_back_to_where_lightgbm_reads_it(zoo, tmp_path):
+    case, path = zoo("lightgbm-zero-as-missing"), tmp_path / "old.txt"
+    text = case.model.read_text().replace("\nend of trees\n", EMPTY_TREE)
+    text = text.replace("feature_importances:", "feature importances:")
+    path.write_text(re.sub(r"(?s)\nparameters:.*end of parameters", "", text))
+    assert_reads_as(case, path)
+    path.write_text(text.replace(EMPTY_TREE, EMPTY_TREE.replace("num_cat=0\n", "")))
+    with pytest.raises(ModelError, match=r"saved by LightGBM before 2\.0\.6"):
+        read(path)
 
 
 def chain(depth=1, features=1, trees=1, classes=1, categories=0):

@@ -5,13 +5,21 @@ import subprocess
 import sys
 
 import mlflow
+import numpy as np
 import pytest
+from pyspark.ml import PipelineModel
+from pyspark.ml.feature import VectorAssembler
+from pyspark.ml.regression import DecisionTreeRegressor
+from xgboost import XGBRegressor
 
 from swift_spark import SWIFTMonitor
 from swift_spark.app.cli import main
-from swift_spark.errors import ModelError, StorageError
-from tests.models.helpers import read, to_spark
+from swift_spark.base import files
+from swift_spark.errors import ModelError, SetupError, StorageError
+from tests.models.helpers import explain, proven, read, to_spark
+from tests.models.zoo import table
 
+AS_PICKLE = {"serialization_format": "cloudpickle"}
 WITHOUT_MODEL_LIBRARIES = """
 import json, sys
 sys.modules.update(dict.fromkeys(["lightgbm", "xgboost", "shap", "mlflow"]))
@@ -71,7 +79,7 @@ def log(tmp_path_factory):
     [
         ("lightgbm", "lightgbm-binary-booster", {}),
         ("xgboost", "xgboost-binary-booster", {"model_format": "json"}),
-        ("sklearn", "sklearn-forest-binary", {"serialization_format": "cloudpickle"}),
+        ("sklearn", "sklearn-forest-binary", AS_PICKLE),
         pytest.param("spark", "mllib-gbt-binary", {}, marks=pytest.mark.classic),
     ],
 )
@@ -81,14 +89,57 @@ def test_a_logged_model_is_monitored_through_its_uri(zoo, log, flavor, name, opt
     assert fit(case, uri).score(shifted(case)) == fit(case).score(shifted(case))
 
 
-def test_a_registered_model_is_read_by_its_uri_but_not_from_its_folder(zoo, log, tmp_path):
+def test_a_registered_model_is_read_by_its_uri_and_from_its_folder_on_trust(zoo, log, tmp_path):
     case = zoo("lightgbm-binary-booster")
     log("lightgbm", case.model, registered_model_name="fruit")
     assert fit(case, "models:/fruit/1").score(shifted(case)) == fit(case).score(shifted(case))
-    with pytest.raises(StorageError, match="MLflow cannot load models:/fruit/2"):
+    with pytest.raises(StorageError, match=r"MLflow cannot load models:/fruit/2.*Check the URI"):
         read("models:/fruit/2")
-    with pytest.raises(ModelError, match="may hold a pickle"):
-        read(mlflow.artifacts.download_artifacts("models:/fruit/1", dst_path=str(tmp_path)))
+    folder = mlflow.artifacts.download_artifacts("models:/fruit/1", dst_path=str(tmp_path))
+    with pytest.raises(ModelError, match=r"may hold a pickle.*trust_model"):
+        read(folder)
+    assert proven(read(folder, trust_model=True)).feature_names == list(case.rows)
+
+
+def test_a_load_error_names_the_package_that_is_missing(zoo, log, monkeypatch):
+    uri = log("sklearn", zoo("lightgbm-regressor").model, **AS_PICKLE)
+    monkeypatch.setitem(sys.modules, "lightgbm.sklearn", None)
+    with pytest.raises(SetupError, match=r"needs lightgbm\.sklearn.*Install it"):
+        read(uri)
+
+
+def test_a_damaged_logged_model_is_not_blamed_on_its_uri(zoo, log):
+    uri = log("sklearn", zoo("sklearn-tree").model, **AS_PICKLE)
+    store = files.local_path(mlflow.get_tracking_uri())
+    max(store.rglob("model.pkl"), key=lambda path: path.stat().st_mtime).write_bytes(b"\x80\x04")
+    with pytest.raises(ModelError, match=r"was found, but cannot be loaded \(EOFError"):
+        read(uri)
+
+
+def test_a_sentinel_that_mlflow_lost_stops_the_fit(log):
+    rows, y = table(labels=False, size=2000)
+    rows = rows.fillna(-999)
+    uri = log("xgboost", XGBRegressor(n_estimators=8, missing=-999).fit(rows, y))
+    with pytest.raises(ModelError, match="Set missing=-999"):
+        SWIFTMonitor(uri).fit(rows)
+
+
+@pytest.mark.usefixtures("log")
+def test_a_spark_flavor_is_read_in_any_session(spark, tmp_path, monkeypatch):
+    rows, y = table(labels=False, nulls=False)
+    assembler = VectorAssembler(inputCols=list(rows), outputCol="features")
+    vectors = assembler.transform(to_spark(spark, rows.assign(label=y)))
+    model = PipelineModel([assembler, DecisionTreeRegressor(maxDepth=3).fit(vectors)])
+    # MLflow's own layout, which it cannot itself write over Connect.
+    model.save(str(tmp_path / "model" / "sparkml"))
+    described = mlflow.models.Model().add_flavor("spark", model_data="sparkml")
+    described.save(str(tmp_path / "model" / "MLmodel"))
+    with mlflow.start_run() as run:
+        mlflow.log_artifacts(str(tmp_path / "model"), "model")
+    monkeypatch.setenv("MLFLOW_DFS_TMP", str(tmp_path / "shared"))
+    forest = proven(read(f"runs:/{run.info.run_id}/model"))
+    expected = model.stages[-1].transform(vectors).select("prediction").collect()
+    np.testing.assert_allclose(explain(forest, rows)[0], expected)
 
 
 def test_the_job_fits_a_model_that_its_config_names_by_uri(spark, zoo, log, tmp_path):

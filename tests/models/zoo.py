@@ -20,6 +20,8 @@ from swift_spark.scan.binding import as_frame
 # Not in sorted order, so that a label's code differs from library to library.
 LABELS = ["pear", "fig", "apple", "kiwi", "date", "lime"]
 STORES_LABELS = Version(xgb.__version__) >= Version("3.1")
+CATEGORICAL_TREES = Version(sklearn.__version__) >= Version("1.10")
+EXPECTILES = Version(xgb.__version__) >= Version("3.4")
 MODERN_SKLEARN = Version(sklearn.__version__) >= Version("1.6")
 
 
@@ -264,3 +266,19 @@ CASES = {
         scikit, kind=ensemble.HistGradientBoostingClassifier, task="multiclass", **BINNED | CODES
     ),
 }
+
+# These releases need Python 3.12. tests/slow/test_newest_python.py fails unless the cases run.
+LABELLED = {"nulls": True, "labels": True, "categorical_features": ["c"]}
+NEWEST_SKLEARN = {
+    "sklearn-tree-categories": partial(scikit, kind=tree.DecisionTreeRegressor, **LABELLED),
+    "sklearn-forest-categories": partial(
+        scikit, kind=ensemble.RandomForestClassifier, task="binary", **LABELLED
+    ),
+    "sklearn-extra-categories": partial(
+        scikit, kind=ensemble.ExtraTreesClassifier, task="multiclass", **LABELLED
+    ),
+    "sklearn-extra-tree-codes": partial(scikit, kind=tree.ExtraTreeRegressor, **LABELLED | CODES),
+}
+EXPECTILE = {"objective": "reg:expectileerror", "expectile_alpha": np.array([0.2, 0.5, 0.8])}
+NEWEST_XGBOOST = {"xgboost-expectiles-json": partial(xgboost, form="json", **EXPECTILE)}
+CASES |= (NEWEST_SKLEARN if CATEGORICAL_TREES else {}) | (NEWEST_XGBOOST if EXPECTILES else {})

@@ -14,6 +14,7 @@ from swift_spark.base import limits
 from swift_spark.base.arrays import Floats, Ints
 from swift_spark.errors import ModelError
 from swift_spark.models.forest import LEAF, Feature, Forest, Tree
+from swift_spark.models.readers import lightgbm_codes
 from swift_spark.models.readers.cuts import above
 from swift_spark.models.readers.lightgbm_labels import assign_labels
 from swift_spark.models.reading import Hints, Reading, class_names, codes_of, parsing
@@ -21,6 +22,7 @@ from swift_spark.models.reading import Hints, Reading, class_names, codes_of, pa
 # The predictor reads every value within this distance of zero as zero.
 _ZERO = float(np.float32(1e-35))
 _ZERO_GAP = (-_ZERO, float(np.nextafter(_ZERO, np.inf)))
+_END = r"\n(?:end of trees|feature importances:)"
 _MISSING_NONE, _MISSING_ZERO = 0, 1
 _SCALES = {
     **dict.fromkeys(["binary", "cross_entropy", "multiclassova"], "log-odds"),
@@ -47,9 +49,11 @@ def read_text(
 ) -> Reading:
     """Read the text that `save_model` or SynapseML's `saveNativeModel` writes."""
     hints.refuse_missing("LightGBM")
-    body, end, footer = text.replace("\r\n", "\n").partition("\nend of trees")
-    if not end:
+    # Before release 2.2 no line marks the end of the trees.
+    body, *rest = re.split(_END, text.replace("\r\n", "\n"), maxsplit=1)
+    if not rest:
         raise ValueError("the text ends before its last tree")
+    footer = rest[0]
     header, *blocks = map(_fields, re.split(r"\nTree=\d+\n", body))
     limits.TREES.check(len(blocks), "The model")
     outputs = int(header["num_tree_per_iteration"])
@@ -76,11 +80,16 @@ def read_text(
     def ask(rows: Floats, **what: bool) -> Floats:
         return loaded().predict(rows, **what).reshape(len(rows), outputs, -1) / rounds
 
+    def explain(rows: Floats) -> Floats:
+        # This is the routine that shap.TreeExplainer calls for a LightGBM model.
+        return ask(rows, pred_contrib=True)[:, :, :-1]
+
     return Reading(
         forest,
         lambda rows: ask(rows, raw_score=True)[:, :, 0],
-        # This is the routine that shap.TreeExplainer calls for a LightGBM model.
-        lambda rows: ask(rows, pred_contrib=True)[:, :, :-1],
+        # It divides by cover, and early releases kept the base score in a tree that has none.
+        explain if all(tree.cover.all() for tree in trees) else None,
+        doubt=lightgbm_codes.doubt(forest, header["feature_infos"].split(" "), footer),
     )
 
 
@@ -117,6 +126,11 @@ def _tree(fields: dict[str, str], output: int, rounds: int) -> Tree:
         raise ModelError(
             "The model has linear trees, whose output varies inside a bucket and which have no "
             "TreeSHAP values. Train it with linear_tree=False."
+        )
+    if "num_cat" not in fields and "leaf_parent" in fields:
+        raise ModelError(
+            "The model was saved by LightGBM before 2.0.6, in a layout that later releases do not "
+            "read. Train it again with a current one."
         )
     leaves = int(fields["num_leaves"])
 

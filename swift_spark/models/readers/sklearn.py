@@ -12,7 +12,7 @@ from sklearn import dummy, ensemble
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from swift_spark.base import limits
-from swift_spark.base.arrays import Floats
+from swift_spark.base.arrays import Floats, Ints
 from swift_spark.counts.lookup import Label
 from swift_spark.errors import ModelError
 from swift_spark.models.forest import LEAF, Feature, Forest, Tree
@@ -31,6 +31,7 @@ _AVERAGED = (
     ensemble.ExtraTreesRegressor,
 )
 KINDS = _BOOSTED + _BINNED + _AVERAGED
+_BY_HASH = 2
 
 
 def read_object(model: Any, hints: Hints) -> Reading:
@@ -50,6 +51,8 @@ def read_object(model: Any, hints: Hints) -> Reading:
     elif isinstance(model, _BOOSTED):
         trees, base = list(_boosted(model)), _starting_point(model)
     else:
+        if (encoder := getattr(model, "_categorical_encoder", None)) is not None:
+            features = _encoded(features, np.flatnonzero(model.is_categorical_), encoder)
         trees, base = list(_averaged(model, outputs)), np.zeros(outputs)
     scale, method = _output(model, outputs)
     given = hints.labels([feature.name for feature in features])
@@ -94,8 +97,42 @@ def _tree(arrays: Any, value: Floats, output: int = 0) -> Tree:
         missing_left=arrays.missing_go_to_left != 0,
         cover=arrays.weighted_n_node_samples,
         value=value,
+        members=_members(arrays),
         output=output,
     )
+
+
+def _members(arrays: Any) -> dict[int, tuple[Ints, bool]]:
+    """Return the codes that go left at each categorical split, which trees have since 1.10."""
+    if not hasattr(arrays, "split_kind"):
+        return {}
+    kinds, bitsets, found = arrays.split_kind, arrays._left_cat_bitset, {}
+    for node in np.flatnonzero((kinds > 0) & (arrays.feature >= 0)).tolist():
+        if kinds[node] == _BY_HASH:
+            codes = np.arange(arrays._n_categories[arrays.feature[node]], dtype=np.uint32)
+            goes_left = _lowbias32(codes ^ bitsets[node, 0]) & 1
+        else:
+            goes_left = np.unpackbits(bitsets[node].view(np.uint8), bitorder="little")
+        found[node] = (np.flatnonzero(goes_left), True)
+    return found
+
+
+def _lowbias32(x: Any) -> Any:
+    """The hash by which extremely randomized trees divide the codes, from a seed for each split."""
+    for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)):
+        x = (x ^ (x >> shift)) * np.uint32(factor)
+    return x
+
+
+def _encoded(plain: list[Feature], categorical: Ints, encoder: Any) -> list[Feature]:
+    """Give the categorical features the labels of the model's own `OrdinalEncoder`."""
+    features = list(plain)
+    for i, labels in zip(categorical, encoder.categories_, strict=True):
+        codes: dict[Any, float] = codes_of([x for x in labels.tolist() if x == x])
+        # The encoder takes None, unlike NaN, for a label of its own.
+        null_code = codes.pop(None, np.nan)
+        features[i] = Feature(plain[i].name, codes, null_code)
+    return features
 
 
 def _averaged(model: Any, outputs: int) -> Iterator[Tree]:
@@ -135,12 +172,7 @@ def _binned(model: Any, plain: list[Feature]) -> tuple[list[Feature], list[Tree]
     else:
         # The trees see the categorical columns first.
         order = np.concatenate([categorical, np.setdiff1d(order, categorical)])
-        encoder = model._preprocessor.named_transformers_["encoder"]
-        for i, labels in zip(categorical, encoder.categories_, strict=True):
-            codes: dict[Any, float] = codes_of([x for x in labels.tolist() if x == x])
-            # The encoder takes None, unlike NaN, for a label of its own.
-            null_code = codes.pop(None, np.nan)
-            features[i] = Feature(plain[i].name, codes, null_code)
+        features = _encoded(plain, categorical, model._preprocessor.named_transformers_["encoder"])
 
     def tree(predictor: Any, output: int) -> Tree:
         nodes = predictor.nodes

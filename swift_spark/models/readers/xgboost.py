@@ -18,7 +18,7 @@ from swift_spark.base.arrays import Floats
 from swift_spark.counts.lookup import Label
 from swift_spark.errors import ConfigError, ModelError
 from swift_spark.models.forest import LEAF, Feature, Forest, Tree
-from swift_spark.models.readers import ubjson, xgboost_loading
+from swift_spark.models.readers import ubjson, xgboost_loading, xgboost_sentinels
 from swift_spark.models.readers.cuts import above_float32, at_float32
 from swift_spark.models.reading import (
     Hints,
@@ -33,6 +33,7 @@ from swift_spark.models.reading import (
 _LARGEST = np.finfo(np.float32).max
 _LOGISTIC = ("binary:logistic", "reg:logistic")
 _LOGARITHMIC = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:aft", "survival:cox")
+_EXPECTILE = "reg:expectileerror"
 # By objective, or else by its family.
 _SCALES = {
     **dict.fromkeys([*_LOGISTIC, "binary:logitraw"], "log-odds"),
@@ -53,6 +54,11 @@ def read_object(model: Any, hints: Hints) -> Reading:
     return read_bytes(content, with_sentinel(hints, getattr(model, "missing", None)), booster)
 
 
+def read_binary(content: bytes, hints: Hints) -> Reading:
+    """Read the binary format that was the default before release 2.1."""
+    return read_bytes(xgboost_loading.converted(content), hints)
+
+
 def with_sentinel(hints: Hints, recorded: float | None) -> Hints:
     """Return the hints with the sentinel that a wrapper holds, unless they contradict it."""
     # A wrapper that was loaded from a file says NaN whatever it was trained with.
@@ -69,7 +75,7 @@ def with_sentinel(hints: Hints, recorded: float | None) -> Hints:
 def read_bytes(
     content: bytes, hints: Hints, booster: Any = None, *, takes_codes: bool = False
 ) -> Reading:
-    """Read what `save_model` writes. `takes_codes` says that training saw no pandas categories."""
+    """Read what `save_model` writes. `takes_codes` says that it was trained on Spark's vectors."""
     xgboost = require("xgboost")
     document = json.loads(content) if re.match(rb'\s*\{\s*"', content) else ubjson.loads(content)
     learner = document["learner"]
@@ -84,20 +90,24 @@ def read_bytes(
     # Early stopping keeps the extra rounds in the model.
     best = learner["attributes"].get("best_iteration")
     rounds = 0 if best is None else int(best) + 1
-    served = int(model["iteration_indptr"][rounds]) if rounds else len(model["trees"])
+    served = _trees_in(rounds, model, outputs) if rounds else len(model["trees"])
     # Releases differ in where they keep dart's weights.
     weights = outer.get("weight_drop", model.get("weight_drop", ()))
     weights = weights if len(weights) else np.ones(len(model["trees"]))
     each = list(zip(model["trees"], model["tree_info"], weights, strict=True))
     trees = [_tree(fields, int(output), float(weight)) for fields, output, weight in each[:served]]
 
+    # Up to release 1.7 a wrapper wrote its settings into the file.
+    wrapper = json.loads(learner["attributes"].get("scikit_learn", "{}"))
+    hints = with_sentinel(hints, wrapper.get("missing")) if hints.missing is None else hints
     missing = np.nan if hints.missing is None else float(np.float32(hints.missing))
     objective = learner["objective"]["name"]
+    scale = _SCALES.get(objective) or _SCALES.get(objective.partition(":")[0], "raw score")
     forest = Forest(
         _features(document, model, trees, missing, hints, takes_codes),
         tuple(trees),
         _base(sizes["base_score"], objective) + np.zeros(outputs),
-        _SCALES.get(objective) or _SCALES.get(objective.partition(":")[0], "raw score"),
+        "raw score" if objective == _EXPECTILE and outputs > 1 else scale,
         class_names(None, outputs),
     )
 
@@ -120,8 +130,18 @@ def read_bytes(
         values = loaded().predict(xgboost.DMatrix(finite), pred_contribs=True, **options)
         return values.reshape(len(rows), outputs, -1)[:, :, :-1]
 
+    # Spark's estimator records its sentinel, even where that is NaN.
+    doubt = None if takes_codes or hints.missing is not None else xgboost_sentinels.doubt(forest)
+    # XGBoost's SHAP divides by cover, of which updater="refresh" may leave a node none.
+    its_shap = explain if all(tree.cover.all() for tree in trees) else None
     # XGBoost adds up in float32.
-    return Reading(forest, predict, explain, tolerance=1e-4, absent=np.nan)
+    return Reading(forest, predict, its_shap, tolerance=1e-4, absent=np.nan, doubt=doubt)
+
+
+def _trees_in(rounds: int, model: dict[str, Any], outputs: int) -> int:
+    if "iteration_indptr" in model:  # Since release 2.0.
+        return int(model["iteration_indptr"][rounds])
+    return rounds * outputs * int(model["gbtree_model_param"].get("num_parallel_tree", 1))
 
 
 def _base(text: str, objective: str) -> Floats:
@@ -129,6 +149,10 @@ def _base(text: str, objective: str) -> Floats:
     score = np.array(text.strip("[]").split(","), dtype=np.float32).astype(np.float64)
     if objective in _LOGISTIC:
         return np.log(score / (1 - score))
+    if objective == _EXPECTILE:
+        # Each further output is the step up to the next expectile, before a softplus.
+        steps = (np.diff(score) - 1e-6).clip(1e-6)
+        return np.concatenate([score[:1], steps + np.log(-np.expm1(-steps))])
     return np.log(score) if objective in _LOGARITHMIC else score
 
 

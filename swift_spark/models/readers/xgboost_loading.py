@@ -7,16 +7,37 @@ rules, inside bookkeeping that is derived from the trees as they were checked.
 from __future__ import annotations
 
 import json
+import subprocess
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from swift_spark.errors import ModelError
 from swift_spark.models.forest import LEAF, Forest, Tree
 from swift_spark.models.reading import require
 
 _NO_PARENT = 2**31 - 1
 _CODES = 2**24  # XGBoost's own bound: larger integers do not survive float32.
+_CONVERT = """
+import sys, xgboost
+xgboost.set_config(verbosity=0)
+booster = xgboost.Booster(model_file=bytearray(sys.stdin.buffer.read()))
+sys.stdout.buffer.write(booster.save_raw("ubj"))
+"""
+
+
+def converted(binary: bytes) -> bytes:
+    """Return a binary model as UBJSON. Nothing here can check it, so another process opens it."""
+    release = require("xgboost").__version__
+    done = subprocess.run([sys.executable, "-P", "-c", _CONVERT], input=binary, capture_output=True)
+    if done.returncode:
+        raise ModelError(
+            f"The model is in XGBoost's old binary format, and XGBoost {release} cannot open it. "
+            "Releases since 3.1 read no such file: load it in an earlier one, and save it as JSON."
+        )
+    return done.stdout
 
 
 def load(

@@ -1,0 +1,70 @@
+"""Measures how far rows are from dividing at each split as the training data did."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from swift_spark.base.arrays import Bools, Floats, Ints
+from swift_spark.counts.lookup import NULL_BUCKET
+from swift_spark.fit.extraction import BucketForest, Splits
+
+# Chance explains this many standard errors of a split's log-odds.
+_CHANCE = 2.0
+# A branch that stays empty should not count for more in a larger sample.
+_MOST_EXCESS = 4.0
+_DUE_ROWS = 10
+
+
+class Misfit(NamedTuple):
+    """Some splits, each with its feature and the share of the training data that reached it.
+
+    `excess` is the log of the odds that rows go where a missing value goes, over the odds in
+    training, less what chance explains. A split is starved if one side gets no row, where some are
+    due. Unlike an excess, no weighting of the training rows can cause that.
+    """
+
+    feature: Ints
+    weight: Floats
+    excess: Floats
+    is_starved: Bools
+
+
+def misfit(forest: BucketForest, trees: Ints, buckets: Ints) -> Misfit:
+    """Route rows, as bucket indices with shape (features, rows), through some of the trees."""
+    splits, roots = forest.splits, forest.roots[trees]
+    reached = _rows_per_node(splits, roots, buckets)
+    levels, weights = [roots], [np.ones(len(roots))]
+    while (is_split := splits.feature[levels[-1]] >= 0).any():
+        levels[-1], weights[-1] = nodes, weight = levels[-1][is_split], weights[-1][is_split]
+        share = splits.left_share[nodes]
+        levels.append(np.concatenate([splits.left[nodes], splits.right[nodes]]))
+        weights.append(np.concatenate([weight * share, weight * (1 - share)]))
+    nodes, weight = (np.concatenate([x[0][:0], *x[:-1]]) for x in (levels, weights))
+
+    share = splits.left_share[nodes]
+    # Half a row on each side keeps the odds finite.
+    left, right = reached[splits.left[nodes]] + 0.5, reached[splits.right[nodes]] + 0.5
+    due_left, due_right = reached[nodes] * share + 0.5, reached[nodes] * (1 - share) + 0.5
+    gap = np.log(left / right * due_right / due_left)
+    chance = _CHANCE * np.sqrt(1 / np.maximum(left, due_left) + 1 / np.maximum(right, due_right))
+    excess = np.sign(gap) * (np.abs(gap) - chance).clip(0, _MOST_EXCESS)
+    towards_missing = np.where(splits.missing_left[nodes], excess, -excess)
+    is_starved = np.where(left < right, (left < 1) * due_left, (right < 1) * due_right) > _DUE_ROWS
+    return Misfit(splits.feature[nodes], weight, towards_missing, is_starved)
+
+
+def _rows_per_node(splits: Splits, roots: Ints, buckets: Ints) -> Ints:
+    nodes, rows = roots.repeat(buckets.shape[1]), np.tile(np.arange(buckets.shape[1]), len(roots))
+    counts = np.zeros(len(splits.feature), np.int64)
+    while len(nodes):
+        counts += np.bincount(nodes, minlength=len(counts))
+        is_split = splits.feature[nodes] >= 0
+        nodes, rows = nodes[is_split], rows[is_split]
+        bucket, start = buckets[splits.feature[nodes], rows], splits.route_start[nodes]
+        is_missing = (bucket == NULL_BUCKET) | (bucket == splits.gap[nodes])
+        left = np.where(is_missing, splits.missing_left[nodes], bucket < splits.first_right[nodes])
+        left[start >= 0] = splits.routes[(start + bucket)[start >= 0]]
+        nodes = np.where(left, splits.left[nodes], splits.right[nodes])
+    return counts
