@@ -35,14 +35,7 @@ def misfit(forest: BucketForest, trees: Ints, buckets: Ints) -> Misfit:
     """Route rows, as bucket indices with shape (features, rows), through some of the trees."""
     splits, roots = forest.splits, forest.roots[trees]
     reached = _rows_per_node(splits, roots, buckets)
-    levels, weights = [roots], [np.ones(len(roots))]
-    while (is_split := splits.feature[levels[-1]] >= 0).any():
-        levels[-1], weights[-1] = nodes, weight = levels[-1][is_split], weights[-1][is_split]
-        share = splits.left_share[nodes]
-        levels.append(np.concatenate([splits.left[nodes], splits.right[nodes]]))
-        weights.append(np.concatenate([weight * share, weight * (1 - share)]))
-    nodes, weight = (np.concatenate([x[0][:0], *x[:-1]]) for x in (levels, weights))
-
+    nodes, weight = _splits_under(splits, roots)
     share = splits.left_share[nodes]
     # Half a row on each side keeps the odds finite.
     left, right = reached[splits.left[nodes]] + 0.5, reached[splits.right[nodes]] + 0.5
@@ -53,6 +46,19 @@ def misfit(forest: BucketForest, trees: Ints, buckets: Ints) -> Misfit:
     towards_missing = np.where(splits.missing_left[nodes], excess, -excess)
     is_starved = np.where(left < right, (left < 1) * due_left, (right < 1) * due_right) > _DUE_ROWS
     return Misfit(splits.feature[nodes], weight, towards_missing, is_starved)
+
+
+def _splits_under(splits: Splits, roots: Ints) -> tuple[Ints, Floats]:
+    """Return the splits of some trees, and the share of the training data that reached each."""
+    nodes, weight, found, weights = roots, np.ones(len(roots)), [], []
+    while len(nodes):
+        is_split = splits.feature[nodes] >= 0
+        found.append(nodes := nodes[is_split])
+        weights.append(weight := weight[is_split])
+        share = splits.left_share[nodes]
+        nodes = np.concatenate([splits.left[nodes], splits.right[nodes]])
+        weight = np.concatenate([weight * share, weight * (1 - share)])
+    return np.concatenate(found), np.concatenate(weights)
 
 
 def _rows_per_node(splits: Splits, roots: Ints, buckets: Ints) -> Ints:

@@ -63,8 +63,10 @@ def check_reading(
         return []
     rows, columns = raw_rows(frame, inputs, prediction, doubt.features, seed)
     ours, notes = _Trial(reading, doubt, forest, *rows), []
-    for rival in doubt.rivals(columns, suspects):
-        theirs = ours.reading_as(rival.numbers)
+    trials = [(ours.reading_as(x.numbers), x) for x in doubt.rivals(columns, suspects)]
+    # Several may win, and the advice must be that of the best.
+    trials.sort(key=lambda pair: (pair[0].unexplained or 0, pair[0].misfit(suspects)))
+    for theirs, rival in trials:
         moved = [j for j in suspects if (ours.buckets[j] != theirs.buckets[j]).any()]
         if not moved or ours.predicts_better_than(theirs):
             continue
@@ -73,7 +75,8 @@ def check_reading(
         if theirs.predicts_better_than(ours):
             raise ModelError(f"The logged prediction follows from {subject} only {ending}")
         misfit, other = ours.misfit(moved), theirs.misfit(moved)
-        if misfit > max(_FAR_BETTER * other, _SLIGHT) or theirs.feeds_what_starves(ours, moved):
+        wins = misfit > max(_FAR_BETTER * other, _SLIGHT) and not ours.isolates(theirs, moved)
+        if (wins or theirs.feeds_what_starves(ours, moved)) and not rival.is_mimicked:
             raise ModelError(f"The model's splits divide {subject} as in training only {ending}")
         if misfit > max(_BETTER * other, _SLIGHT):
             notes.append(f"The model may be misread: its splits suit {subject} better {ending}")
@@ -120,11 +123,18 @@ class _Trial:
         bar = max(_TIMES_FEWER * weight @ self._splits.is_starved, _STARVED * weight.sum())
         return len(set(feature[is_revived])) > 1 and bool(weight @ is_starved > bar)
 
+    def isolates(self, other: _Trial, features: Sequence[int]) -> bool:
+        """Whether some splits need on their own side the rows that the other takes for missing."""
+        feature, _, excess, _ = self._splits
+        is_spoilt = other._splits.excess > np.abs(excess) + 1
+        n_spoilt = np.count_nonzero(is_spoilt & np.isin(feature, features))
+        return bool(n_spoilt > 1) and not self.doubt.is_of_codes
+
     def misfit(self, features: Sequence[int], *, one_sided: bool = False) -> float:
         """Return 0 if the splits on these features divide the rows as in training, or else more."""
         feature, weight, excess, _ = self._splits
         on = np.isin(feature, features)
-        squares = excess[on] * (-np.abs(excess[on]) if one_sided else excess[on])
+        squares = np.square(excess[on].clip(max=0) if one_sided else excess[on])
         found = weight[on] @ squares / max(weight[on].sum(), 1e-300)
         # Labels of equal shares can pass for codes at every split, but some will be unknown.
         for j in features if self.doubt.is_of_codes else ():

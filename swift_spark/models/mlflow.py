@@ -47,8 +47,8 @@ def _download(uri: str, folder: str) -> str:
         failure = f"MLflow cannot load {uri} ({first_line(error, 600)})."
         if isinstance(error, ImportError) or "Unsupported" in type(error).__name__:
             raise SetupError(
-                f"{failure} This store needs a package that is not installed. For a database, "
-                "that is the whole of MLflow: pip install mlflow"
+                f"{failure} Check the store's scheme, and install what it needs: for a database, "
+                "sqlalchemy, alembic and its driver."
             ) from error
         code = getattr(error, "error_code", "")
         is_absent = code == "RESOURCE_DOES_NOT_EXIST" or "not found" in str(error).lower()

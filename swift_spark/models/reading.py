@@ -104,11 +104,14 @@ class Rival:
         What this way is, to follow "if", and the settings that adopt or reject it.
     numbers
         By feature position, what the trees would then compare in the rows at hand.
+    is_mimicked
+        Whether mere drift can look the same, so that cover alone may warn but not stop a fit.
     """
 
     claim: str
     remedy: str
     numbers: Mapping[int, Floats]
+    is_mimicked: bool = False
 
 
 @dataclass(frozen=True)

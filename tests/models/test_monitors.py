@@ -121,7 +121,7 @@ def test_a_sentinel_that_mlflow_lost_stops_the_fit(log):
     rows = rows.fillna(-999)
     uri = log("xgboost", XGBRegressor(n_estimators=8, missing=-999).fit(rows, y))
     with pytest.raises(ModelError, match="Set missing=-999"):
-        SWIFTMonitor(uri).fit(rows)
+        SWIFTMonitor(uri, feature_names=list(rows)).fit(rows)
 
 
 @pytest.mark.usefixtures("log")

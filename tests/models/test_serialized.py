@@ -90,7 +90,7 @@ def test_the_parts_of_the_model_libraries_need_no_trust(name):
         (np.load, "numpy.*load"),
         (datasets.load_files, "sklearn.datasets._base.load_files"),
         (methodcaller("copy"), "a function of operator"),
-        (FOREST.get_params, "a bound method"),
+        (preprocessing.Binarizer().fit, "a bound method"),
     ],
     ids=["python", "numpy", "sklearn", "operator", "method"],
 )
@@ -102,13 +102,13 @@ def test_anything_else_in_a_skops_file_is_refused_by_name(function, name):
 
 
 def test_what_a_library_merely_imports_is_not_its_own(monkeypatch):
-    def import_module(name): ...
+    def borrowed(): ...
 
     # The file names this function as a member of a module whose own functions are harmless.
-    import_module.__module__ = "sklearn.metrics._scorer"
-    monkeypatch.setattr("sklearn.metrics._scorer.import_module", os.getcwd, raising=False)
-    with pytest.raises(ModelError, match=r"_scorer\.import_module"):
-        load_skops("model.skops", skops.io.dumps(import_module), is_trusted=False)
+    borrowed.__module__ = "sklearn.metrics._scorer"
+    monkeypatch.setattr("sklearn.metrics._scorer.borrowed", os.getcwd, raising=False)
+    with pytest.raises(ModelError, match=r"_scorer\.borrowed"):
+        load_skops("model.skops", skops.io.dumps(borrowed), is_trusted=False)
 
 
 def test_a_file_that_cannot_be_loaded_gives_the_cause(zoo, tmp_path, monkeypatch):

@@ -44,6 +44,7 @@ def doubt(forest: Forest, infos: Sequence[str], footer: str) -> Doubt:
                 f"{{{setting}}}. If a column does hold codes, list 0, 1, 2 and so on up to its "
                 "highest",
                 {i: _codes(columns[i], labels[i]) for i in group},
+                all(_could_be_codes(labels[i], n_codes[i]) for i in group),
             )
 
     return Doubt(list(n_codes), rivals, is_of_codes=True)
@@ -60,6 +61,13 @@ def _labels(column: Floats, n_codes: int) -> list[float]:
     # Rare labels may be absent here. That leaves their order known only if they count from one.
     from_one = range(1, n_codes + 1)
     return list(from_one) if set(labels) <= set(from_one) else []
+
+
+def _could_be_codes(labels: list[float], n_codes: int) -> bool:
+    """Whether these look like the codes with one gone and one new, and not like a series."""
+    steps = set(np.diff(labels))
+    is_series = steps == {1} or (len(steps) == 1 and len(labels) > 2)
+    return not is_series and sum(label not in range(n_codes) for label in labels) == 1
 
 
 def _codes(column: Floats, labels: list[float]) -> Floats:

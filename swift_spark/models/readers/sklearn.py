@@ -106,7 +106,8 @@ def _members(arrays: Any) -> dict[int, tuple[Ints, bool]]:
     """Return the codes that go left at each categorical split, which trees have since 1.10."""
     if not hasattr(arrays, "split_kind"):
         return {}
-    kinds, bitsets, found = arrays.split_kind, arrays._left_cat_bitset, {}
+    kinds, bitsets = arrays.split_kind, arrays._left_cat_bitset
+    found: dict[int, tuple[Ints, bool]] = {}
     for node in np.flatnonzero((kinds > 0) & (arrays.feature >= 0)).tolist():
         if kinds[node] == _BY_HASH:
             codes = np.arange(arrays._n_categories[arrays.feature[node]], dtype=np.uint32)

@@ -43,7 +43,8 @@ def _conspicuous(column: Floats) -> list[float]:
         return []
     span = max(values[-2] - values[1], 1)
     # A spike below zero, the only value below zero, one far out, or a highest of all nines.
-    is_odd = (values < 0) & (counts == counts.max()) & (counts > _LEAST_ROWS * np.median(counts))
+    runner_up = np.sort(counts * (values < 0))[-2]
+    is_odd = (values < 0) & (runner_up > 0) & (counts > _LEAST_ROWS * runner_up)
     is_odd[0] |= values[0] < 0 <= values[1] or values[1] - values[0] > span
     is_odd[-1] |= values[-1] - values[-2] > span or values[-1] in _NINES
     return list(values[is_odd & (counts >= _LEAST_ROWS)].tolist())
