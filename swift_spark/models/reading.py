@@ -105,7 +105,7 @@ class Rival:
     numbers
         By feature position, what the trees would then compare in the rows at hand.
     is_mimicked
-        Whether mere drift can look the same, so that cover alone may warn but not stop a fit.
+        Whether drift or weights may well be the cause, so that cover alone can only warn.
     """
 
     claim: str

@@ -7,6 +7,7 @@ import pytest
 
 from swift_spark import SWIFTMonitor
 from tests.models import test_families as families
+from tests.models import test_misreadings as misreadings
 from tests.models.zoo import CASES, NEWEST_SKLEARN, NEWEST_XGBOOST
 
 NEWEST = NEWEST_SKLEARN | NEWEST_XGBOOST
@@ -21,6 +22,7 @@ def case(request, tmp_path_factory):
 test_raw_output = families.test_the_forest_gives_the_librarys_raw_output
 test_leaves = families.test_both_ends_of_every_bucket_reach_the_same_leaves
 test_shap_values = families.test_shap_values_are_the_librarys_own_or_else_shapleys
+test_no_refusal = misreadings.test_no_family_is_refused_on_a_part_of_its_rows
 
 
 def test_a_monitor_sees_a_shift(case):

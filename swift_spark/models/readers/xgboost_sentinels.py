@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from swift_spark.base.arrays import Floats
 from swift_spark.models.forest import LEAF, Forest
+from swift_spark.models.readers.cuts import at_float32
 from swift_spark.models.reading import Doubt, Rival
 
 _MOST_RIVALS = 8
@@ -20,19 +22,25 @@ def doubt(forest: Forest) -> Doubt:
     numeric = [i for i, f in enumerate(forest.features) if f.codes is None or f.truncates]
     # Where training met no missing value, every split gives one the same side.
     sides = np.concatenate([tree.missing_left[tree.feature != LEAF] for tree in forest.trees])
-    return Doubt(numeric, _rivals, is_faint=bool(sides.all() or not sides.any()))
+    return Doubt(numeric, partial(_rivals, forest), is_faint=bool(sides.all() or not sides.any()))
 
 
-def _rivals(columns: Mapping[int, Floats], suspects: Sequence[int]) -> Iterator[Rival]:
+def _rivals(
+    forest: Forest, columns: Mapping[int, Floats], suspects: Sequence[int]
+) -> Iterator[Rival]:
     found = (value for i in suspects for value in _conspicuous(columns[i]))
     for value in list(dict.fromkeys([0.0, *found]))[:_MOST_RIVALS]:
         text = repr(value).removesuffix(".0")
         cause = "a sparse matrix leaves zeros out" if value == 0 else "no model file records it"
+        # Thresholds are mostly values that training took for numbers, if it saw lower ones too.
+        cut = at_float32(np.array([value]))
+        split_at = {int(i) for tree in forest.trees for i in tree.feature[tree.cut == cut]}
         yield Rival(
             f"{text} stood for a missing value in training ({cause})",
             f"Set missing={text}. If the served model does take {text} as a number, set "
             "missing=nan (in YAML, .nan)",
             {i: np.where(x == value, np.nan, x) for i, x in columns.items() if value in x},
+            any((columns[i] < value).any() for i in split_at & columns.keys()),
         )
 
 
