@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from inspect import unwrap
 from typing import NamedTuple
 
 import numpy as np
 
 from swift_spark.base.arrays import Bools, Floats, Ints
-from swift_spark.counts.lookup import NULL_BUCKET
-from swift_spark.fit.extraction import BucketForest, Splits
+from swift_spark.fit.extraction import BucketForest
+from swift_spark.fit.splits import Splits
 
 # Chance explains this many standard errors of a split's log-odds.
 _CHANCE = 2.0
@@ -62,6 +63,9 @@ def _splits_under(splits: Splits, roots: Ints) -> tuple[Ints, Floats]:
 
 
 def _rows_per_node(splits: Splits, roots: Ints, buckets: Ints) -> Ints:
+    from swift_spark.fit.treeshap import interval_goes_left, interval_rule
+
+    # Uncompiled, the kernel's own rule takes arrays of nodes.
     nodes, rows = roots.repeat(buckets.shape[1]), np.tile(np.arange(buckets.shape[1]), len(roots))
     counts = np.zeros(len(splits.feature), np.int64)
     while len(nodes):
@@ -69,8 +73,7 @@ def _rows_per_node(splits: Splits, roots: Ints, buckets: Ints) -> Ints:
         is_split = splits.feature[nodes] >= 0
         nodes, rows = nodes[is_split], rows[is_split]
         bucket, start = buckets[splits.feature[nodes], rows], splits.route_start[nodes]
-        is_missing = (bucket == NULL_BUCKET) | (bucket == splits.gap[nodes])
-        left = np.where(is_missing, splits.missing_left[nodes], bucket < splits.first_right[nodes])
+        left = unwrap(interval_goes_left)(bucket, unwrap(interval_rule)(splits, nodes))
         left[start >= 0] = splits.routes[(start + bucket)[start >= 0]]
         nodes = np.where(left, splits.left[nodes], splits.right[nodes])
     return counts

@@ -58,6 +58,7 @@ def fit(
         else _numbered(frame, time, slice_by, prediction_col),
         ReferenceTable(frame, settings.random_state),
         settings.trust_model,
+        settings.features_col,
     )
     reading = read_model(model, hints)
     features_col = settings.features_col or reading.forest.features_col

@@ -48,6 +48,7 @@ class Hints:
     numbered_columns: Sequence[Sequence[str]] = ()
     reference: Reference | None = None
     trust_model: bool = False
+    features_col: str | None = None
 
     def names(self, recorded: Sequence[str] | None, count: int) -> list[str]:
         """Return the feature names: the user's, the model's, numbers, or ``Column_0`` and on."""
@@ -84,6 +85,14 @@ class Hints:
         """Return the positions of the features that the reference holds as labels."""
         columns = set(map(loosely, self.label_columns))
         return {i for i, name in enumerate(names) if loosely(name) in columns}
+
+    def refuse_vector(self) -> None:
+        """Stop if `features_col` is set for a pipeline, which takes raw columns."""
+        if self.features_col is not None:
+            raise ConfigError(
+                f"features_col is {self.features_col!r}, but a pipeline is monitored on its raw "
+                "columns. Leave it unset, or hand in the pipeline's last step alone."
+            )
 
     def refuse_missing(self, library: str) -> None:
         """Stop if `missing` is set for a library that has no such sentinel."""
@@ -161,6 +170,9 @@ class Reading:
         What the user should know about this reading.
     doubt
         What the fit should check against the reference. It holds only for this forest's features.
+    serve
+        Like `predict`, for a frame or a sparse matrix as a pipeline hands it on. None where
+        `predict` takes those too.
     """
 
     forest: Forest
@@ -172,6 +184,7 @@ class Reading:
     absent: float = 0.0
     notes: tuple[str, ...] = ()
     doubt: Doubt | None = None
+    serve: Callable[[Any], Floats] | None = None
 
 
 def codes_of(labels: Sequence[Label]) -> dict[Label, float]:

@@ -1,6 +1,7 @@
 """scikit-learn pipelines and wrappers as teams ship them, on the tables that they log."""
 
 import re
+from dataclasses import replace
 from itertools import combinations
 from math import comb
 
@@ -21,6 +22,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from swift_spark import SWIFTMonitor
 from swift_spark.errors import ConfigError, DataError, MissingColumnError, ModelError
+from swift_spark.models.encoders.outputs import as_inputs
 from tests.models import pipeline_zoo as steps
 from tests.models.catboost_zoo import SMALL
 from tests.models.helpers import explain, proven, to_spark
@@ -235,6 +237,22 @@ def test_a_wrapper_says_on_which_scale_the_scores_are(zoo, name, scale):
     assert zoo(name).read().forest.scale == scale
 
 
+def test_an_ensemble_that_was_trained_on_a_sparse_matrix_is_not_misread():
+    encoded, y = columns(sparse_threshold=1).fit_transform(ROWS), Y > 1.5
+    model = CalibratedClassifierCV(steps.xgboost("binary"), cv=2).fit(encoded, y)
+    with pytest.raises(ModelError, match="Set missing=0"):
+        SWIFTMonitor(model).fit(pd.DataFrame(encoded.toarray()))
+
+
+def test_the_whole_pipeline_must_agree_with_the_reading_of_its_parts(zoo, monkeypatch):
+    def as_zeros(output, reading):
+        return as_inputs(output, replace(reading, absent=0))
+
+    monkeypatch.setattr("swift_spark.models.encoders.sklearn.as_inputs", as_zeros)
+    with pytest.raises(ModelError, match="does not take the last step's output"):
+        zoo("pipeline-sparse-xgboost").read()
+
+
 def with_ratio(rows):
     return rows.assign(x=rows["x"] / (rows["n"] + 2))
 
@@ -303,5 +321,7 @@ def test_what_is_wrong_with_a_pipeline_or_its_reference_is_said(zoo):
         SWIFTMonitor(model).fit(ROWS.assign(c="quince"))
     with pytest.raises(ModelError, match=r"fails on a row of the reference.*non-numeric"):
         SWIFTMonitor(model).fit(ROWS.assign(x="high"))
+    with pytest.raises(ConfigError, match="monitored on its raw columns"):
+        SWIFTMonitor(model, features_col="vector").fit(ROWS)
     with pytest.raises(ConfigError, match="did you mean 'big'"):
         SWIFTMonitor(model, categories={"bug": ["a"]}).fit(ROWS)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from swift_spark.models.encoders.columns import Column, Values, as_objects, usua
 from swift_spark.models.encoders.probing import Answer, Encode, Obstacle, Prober, differs
 from swift_spark.models.encoders.restating import Encoding, Splits
 from swift_spark.models.encoders.survey import Finding, survey
+from swift_spark.models.ensembles import mean_of
 from swift_spark.models.forest import LEAF, Feature, Tree
 from swift_spark.models.reading import Reading
 
@@ -45,59 +47,43 @@ def compose(
     encodings = _encodings(prober, findings, splits)
     _check(prober, findings, encodings, splits)
 
-    def inputs_of(rows: Floats) -> list[Floats]:
-        pairs = zip(encodings.items(), rows.T, strict=True)
+    def inputs_of(rows: Floats) -> Floats:
         given = {
-            at: _decoded(findings[at], x.feature, codes)
-            for (at, x), codes in pairs
-            if len(x.inputs)
+            at: _decoded(findings[at], each.feature, codes)
+            for (at, each), codes in zip(encodings.items(), rows.T, strict=True)
+            if len(each.inputs)
         }
-        numbers = (serve or encode)(usual_rows(prober.columns, given, len(rows))).clip(
-            -_LARGEST, _LARGEST
-        )
-        return np.split(numbers, starts[1:-1], axis=1)
+        numbers = (serve or encode)(usual_rows(prober.columns, given, len(rows)))
+        return numbers.clip(-_LARGEST, _LARGEST)
 
-    def predict(rows: Floats) -> Floats:
-        return np.mean(
-            [x.predict(y) for x, y in zip(members, inputs_of(rows), strict=True)], axis=0
+    def restated(member: Reading, start: int) -> Reading:
+        own = np.arange(start, start + len(member.forest.features))
+        feeds = np.array([np.isin(own, each.inputs) for each in encodings.values()])
+        forest = replace(
+            member.forest,
+            features=tuple(each.feature for each in encodings.values()),
+            trees=tuple(islice(trees, len(member.forest.trees))),
+            features_col=None,
+        )
+        # To the library, a column that feeds several inputs is several players.
+        explain = member.explain if forest.is_outline or feeds.sum(axis=1).max() <= 1 else None
+        return Reading(
+            forest,
+            lambda rows: member.predict(inputs_of(rows)[:, own]),
+            (lambda rows: explain(inputs_of(rows)[:, own]) @ feeds.T) if explain else None,
+            member.tolerance,
+            np.array([_takes_null(prober.columns[at], x) for at, x in findings.items()]),
+            np.array([each.unseen is not None for each in findings.values()]),
+            notes=member.notes,
         )
 
-    def explain(rows: Floats) -> Floats:
-        parts = zip(members, inputs_of(rows), strict=True)
-        values = np.concatenate([x.explain(y) for x, y in parts if x.explain], axis=2) / len(
-            members
-        )
-        return np.stack([values[:, :, x.inputs].sum(axis=2) for x in encodings.values()], axis=2)
-
-    forest = replace(
-        members[0].forest,
-        features=tuple(each.feature for each in encodings.values()),
-        trees=splits.restated([*encodings.values()]),
-        base=np.mean([each.forest.base for each in members], axis=0),
-        features_col=None,
-        is_outline=any(each.forest.is_outline for each in members),
-    )
-    # To the library, a column that feeds several inputs is several players.
-    is_comparable = all(len(each.inputs) <= 1 for each in encodings.values())
-    can_explain = all(each.explain for each in members) and (is_comparable or forest.is_outline)
-    return Reading(
-        forest,
-        predict,
-        explain if can_explain else None,
-        max(each.tolerance for each in members),
-        np.array([_takes_null(prober.columns[at], each) for at, each in findings.items()]),
-        np.array([each.unseen is not None for each in findings.values()]),
-        notes=tuple(dict.fromkeys(note for each in members for note in each.notes)),
-    )
+    trees = iter(splits.restated([*encodings.values()]))
+    return mean_of(list(map(restated, members, starts)))
 
 
 def _trees(members: Sequence[Reading], starts: Ints) -> list[Tree]:
     return [
-        replace(
-            tree,
-            feature=np.where(tree.feature == LEAF, LEAF, tree.feature + start),
-            value=tree.value / len(members),
-        )
+        replace(tree, feature=np.where(tree.feature == LEAF, LEAF, tree.feature + start))
         for member, start in zip(members, starts, strict=False)
         for tree in member.forest.trees
     ]

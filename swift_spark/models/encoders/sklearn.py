@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -21,17 +22,24 @@ from swift_spark.models.encoders.outputs import as_inputs, as_table
 from swift_spark.models.encoders.probing import Obstacle, differs
 from swift_spark.models.encoders.steps import Encoded, leniently
 from swift_spark.models.encoders.vocabulary import vocabulary_of
+from swift_spark.models.ensembles import mean_of
 from swift_spark.models.estimators import read_estimator, reader_of
 from swift_spark.models.reading import Hints, Reading
 from swift_spark.models.wrappers import Member, Step
 
-_BLAME_ROWS = 200
+_SOME_ROWS = 200
 
 
 def read_members(members: Sequence[Member], hints: Hints) -> Reading:
     """Read the mean of some models, each behind its own steps."""
     for member in members:
         reader_of(member.estimator)
+    if not any(member.steps for member in members):
+        readings = _alike([read_estimator(member.estimator, hints) for member in members])
+        # Members that learned different codes for their labels are read as if behind encoders.
+        if all(each.forest.features == readings[0].forest.features for each in readings):
+            return mean_of(readings)
+    hints.refuse_vector()
     table = Encoded.of(members[0], hints)
     try:
         return _read(members, table, hints)
@@ -43,14 +51,10 @@ def _read(members: Sequence[Member], table: Encoded, hints: Hints) -> Reading:
     # The members of an ensemble may share their steps, which then run once.
     keys = [tuple(id(step.transformer) for step in member.steps) for member in members]
     tables = {key: replace(table, steps=x.steps) for key, x in zip(keys, members, strict=True)}
-    readings = [
-        read_estimator(member.estimator, _hints_behind(tables[key], hints))
-        for key, member in zip(keys, members, strict=True)
-    ]
-    if len({each.forest.classes for each in readings}) > 1:
-        raise ModelError(
-            "The members of the ensemble know different classes. Calibrate with ensemble=False."
-        )
+    behind = (_hints_behind(tables[key], hints) for key in keys)
+    readings = _alike(list(map(read_estimator, (x.estimator for x in members), behind)))
+    for key, reading in zip(keys, readings, strict=True):
+        _check_handover(tables[key], reading)
 
     def encode(rows: pd.DataFrame) -> Floats:
         outputs = {key: each.run(rows) for key, each in tables.items()}
@@ -64,6 +68,30 @@ def _read(members: Sequence[Member], table: Encoded, hints: Hints) -> Reading:
     reading = compose(readings, columns, encode)
     hints.labels(reading.forest.feature_names)  # Refuses the categories of what is no feature.
     return reading
+
+
+def _alike(readings: list[Reading]) -> list[Reading]:
+    if len({each.forest.classes for each in readings}) > 1:
+        raise ModelError(
+            "The members of the ensemble know different classes. Calibrate with ensemble=False."
+        )
+    return readings
+
+
+def _check_handover(table: Encoded, reading: Reading) -> None:
+    """Stop unless the whole pipeline gives on raw rows what its parts give here."""
+    try:
+        output = table.run_sample(_SOME_ROWS)
+        with warnings.catch_warnings(action="ignore"):
+            served = (reading.serve or reading.predict)(output)
+    except Exception:  # A reference may hold rows or types that the pipeline could not serve.
+        return
+    gap = np.abs(reading.predict(as_inputs(output, reading)) - served).max()
+    if not gap <= reading.tolerance * np.abs(served).max():
+        raise ModelError(
+            f"The pipeline's model does not take the last step's output as it is read here (the "
+            f"outputs differ by {gap:.3g}). Monitor the model alone, on that step's output."
+        )
 
 
 def _hints_behind(table: Encoded, hints: Hints) -> Hints:
@@ -95,7 +123,7 @@ def _refusal(member: Member, table: Encoded, hints: Hints, obstacle: Obstacle) -
 
     name = f"{culprit.name!r} ({type(culprit.transformer).__name__})"
     with suppress(Exception), leniently():
-        rows = replace(table, steps=member.steps[: n_done - 1]).run_sample()[:_BLAME_ROWS]
+        rows = replace(table, steps=member.steps[: n_done - 1]).run_sample(_SOME_ROWS)
         name = next(_mixers(culprit.name, culprit.transformer, rows), name)
     return ModelError(
         f"The step {name} {obstacle}, so the trees' splits cannot be followed back to the raw "

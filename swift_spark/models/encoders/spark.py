@@ -21,6 +21,7 @@ def read_staged(
     reading: Reading, sources: list[Source], before: list[Stage], outputs: list[str], hints: Hints
 ) -> Reading:
     """Restate a model whose inputs are these sources, which the stages write to `outputs`."""
+    hints.refuse_vector()
     by_column = {x.column: [y for y in sources if y.column == x.column] for x in sources}
     names = dict(zip(by_column, hints.names(list(by_column), len(by_column)), strict=True))
     if given := hints.labels(list(names.values())):

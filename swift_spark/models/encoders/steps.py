@@ -107,10 +107,10 @@ class Encoded:
             found = step.transformer.transform(found)
         return found
 
-    def run_sample(self) -> Any:
-        """Return what the steps make of the sample."""
-        given = {at: column.sample for at, column in enumerate(self.raw_columns)}
-        return self.run(usual_rows(self.raw_columns, given, len(self.sample)))
+    def run_sample(self, most: int | None = None) -> Any:
+        """Return what the steps make of the sample, or of its first rows."""
+        given = {at: column.sample[:most] for at, column in enumerate(self.raw_columns)}
+        return self.run(usual_rows(self.raw_columns, given, len(given[0])))
 
     def rows(self, names: Sequence[str]) -> pd.DataFrame:
         found = as_table(self.run_sample()).set_axis(self.columns, axis=1)

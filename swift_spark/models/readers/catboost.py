@@ -98,7 +98,13 @@ def read_object(model: Any, hints: Hints) -> Reading:
         for i, each in known.items()
         if each.lacking
     )
-    return Reading(forest, lambda x: library.predict(x)[:, outputs], explain, notes=tuple(notes))
+    return Reading(
+        forest,
+        lambda x: library.predict(x)[:, outputs],
+        explain,
+        notes=tuple(notes),
+        serve=lambda x: library.serve(x)[:, outputs],
+    )
 
 
 def _names(recorded: list[str], hints: Hints) -> list[str]:

@@ -39,9 +39,13 @@ class Library:
     @parsing("CatBoost model")
     def predict(self, rows: Floats) -> Floats:
         """Return the raw output, with shape (rows, outputs)."""
+        return self.serve(self._pool(rows))
+
+    def serve(self, table: Any) -> Floats:
+        """Return the raw output for anything that the model takes."""
         # A ranker's own method takes no prediction type.
-        raw = require("catboost").CatBoost.predict(self.model, self._pool(rows), "RawFormulaVal")
-        return raw.reshape(len(rows), -1)
+        raw = require("catboost").CatBoost.predict(self.model, table, "RawFormulaVal")
+        return raw.reshape(len(raw), -1)
 
     @parsing("CatBoost model")
     def explain(self, rows: Floats) -> Floats:

@@ -78,7 +78,7 @@ def read_text(
 
     @parsing("LightGBM model")
     def ask(rows: Floats, **what: bool) -> Floats:
-        return loaded().predict(rows, **what).reshape(len(rows), outputs, -1) / rounds
+        return loaded().predict(rows, **what).reshape(rows.shape[0], outputs, -1) / rounds
 
     def explain(rows: Floats) -> Floats:
         # This is the routine that shap.TreeExplainer calls for a LightGBM model.

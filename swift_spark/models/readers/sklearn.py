@@ -64,17 +64,21 @@ def read_object(model: Any, hints: Hints) -> Reading:
         class_names(classes, outputs),
     )
 
+    def serve(table: Any) -> Floats:
+        raw = getattr(model, method)(table).reshape(table.shape[0], -1)[:, -outputs:]
+        return np.log(raw) if scale == "log of the prediction" else raw
+
     def predict(rows: Floats) -> Floats:
         frame = pd.DataFrame({i: _decode(f, rows[:, i]) for i, f in enumerate(features)})
-        table = frame.set_axis(recorded, axis=1) if recorded else frame.to_numpy()
-        raw = getattr(model, method)(table).reshape(len(rows), -1)[:, -outputs:]
-        return np.log(raw) if scale == "log of the prediction" else raw
+        return serve(frame.set_axis(recorded, axis=1) if recorded else frame.to_numpy())
 
     try:
         takes_missing = bool(predict(np.full((1, len(features)), np.nan)).size)
     except ValueError:  # Which estimators accept NaN depends on the release and the settings.
         takes_missing = False
-    return Reading(forest, predict, explain_with_shap(forest), takes_missing=takes_missing)
+    return Reading(
+        forest, predict, explain_with_shap(forest), takes_missing=takes_missing, serve=serve
+    )
 
 
 def _output(model: Any, outputs: int) -> tuple[str, str]:

@@ -120,7 +120,7 @@ def read_bytes(
     @parsing("XGBoost model")
     def predict(rows: Floats) -> Floats:
         raw = loaded().inplace_predict(rows, predict_type="margin", missing=missing, **options)
-        return raw.reshape(len(rows), outputs)
+        return raw.reshape(-1, outputs)
 
     @parsing("XGBoost model")
     def explain(rows: Floats) -> Floats:
