@@ -6,7 +6,9 @@ import argparse
 import itertools
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -16,9 +18,10 @@ from benchmarks.tracking.sets import WINDOWS
 from benchmarks.tracking.traffic import FIRST_DAY, STRONG, traffic, train
 from benchmarks.tracking.verdicts import PAGE, by_window, track
 from swift_spark import SWIFTMonitor
+from swift_spark.signals.bucketed import Bucketed
 
 REFERENCE_DAYS, WEEKS = 91, 26
-COSTLY_WINDOWS = 27
+COSTLY_DAYS, COSTLY_SEEDS = 91, 2
 DEFAULT_RATE, OTHER_RATES = 0.02, (0.005, 0.1, 0.3)
 DAILY_ROWS = {1: 2000, 50: 150, 500: 80}  # Per slice, by the number of slices.
 SHIFT, SHIFTED_SLICES = 1.5, 50
@@ -42,7 +45,13 @@ class Case(NamedTuple):
     def n_seeds(self, window: str) -> int:
         """Weeks are few and cheap, so they get more."""
         cells = {"day": 1_000, "week": 30_000}[window]
-        return 1 if self.is_costly else min(max(cells // (self.slices * self.features), 1), 10)
+        affordable = min(max(cells // (self.slices * self.features), 1), 10)
+        return COSTLY_SEEDS if self.is_costly else affordable
+
+
+def all_significant() -> AbstractContextManager[Any]:
+    """Spare the draws behind the p-values. That can only add alarms."""
+    return patch.object(Bucketed, "p_values", lambda signal, *_: np.zeros(len(signal.names)))
 
 
 def plant_shifts(
@@ -83,7 +92,8 @@ def run(
 ) -> Iterator[dict[str, Any]]:
     """Yield the counts of one table of traffic, for each rate and length of window."""
     rows = traffic(REFERENCE_DAYS + 7 * WEEKS, *case, DAILY_ROWS[case.slices], seed)
-    split = rows["time"].searchsorted(FIRST_DAY + pd.Timedelta(days=REFERENCE_DAYS))
+    start = FIRST_DAY + pd.Timedelta(days=REFERENCE_DAYS)
+    split = rows["time"].searchsorted(start)
     reference, later = rows.iloc[:split], rows.iloc[split:]
     model, slice_by = train(case.features), ["shop"] if case.slices > 1 else []
     for rate in rates:
@@ -91,15 +101,15 @@ def run(
         monitor = SWIFTMonitor(model, max_fit_rows=20_000, n_permutations=200, **budget)
         monitor.fit(reference, time_col="time", slice_by=slice_by)
         for window in windows:
-            end = (
-                later["time"].iloc[0]
-                + (COSTLY_WINDOWS if case.is_costly else 7 * WEEKS) * WINDOWS[window]
-            )
-            tracked = later[later["time"] < end]
-            flags = by_window(track(monitor, tracked, window, slice_by=slice_by))
+            n_days = COSTLY_DAYS if case.is_costly and window == "day" else 7 * WEEKS
+            tracked = later.iloc[: later["time"].searchsorted(start + pd.Timedelta(days=n_days))]
             has_shifts = case.slices == SHIFTED_SLICES and rate == DEFAULT_RATE
-            n_rounds = (1 if case.is_costly else SHIFT_ROUNDS[window]) * (has_shifts and seed < 2)
+            n_rounds = (
+                seed == 0 if case.is_costly else SHIFT_ROUNDS[window] * (seed < 2)
+            ) * has_shifts
             shifts = shifts_paged(monitor, tracked, window, seed, n_rounds)
+            with all_significant() if case.is_costly else nullcontext():
+                flags = by_window(track(monitor, tracked, window, slice_by=slice_by))
             yield {
                 "false_alarm_rate": rate,
                 **case._asdict(),

@@ -234,9 +234,10 @@ def _summed_up(
         spreads[:, [SCORE, -1]] = np.minimum(scores, np.sqrt(scores * FLOORS[1]))
 
     heights = (beyond - centres[:-1]) / (np.hypot(spreads[:-1], noise_sd) + 1e-9)
-    both = np.stack([heights, np.minimum(heights, _TYPICAL_MULTIPLE * effects / FLOORS[1])]).max(
-        axis=3
-    )
+    # A move below the floor cannot alarm. It still counts for a part, so that the tail is smooth.
+    reach = effects / FLOORS[1]
+    above_floor = np.where(reach >= 1, heights, np.minimum(heights, _TYPICAL_MULTIPLE * reach))
+    both = np.stack([heights, above_floor]).max(axis=3)
     peaks = np.zeros((3, len(FLOORS), len(n_rows)))
     checks = both[:, :, DISPLACED if kind == BREAK else NULLS : -1].max(axis=2)
     peaks[:, :, is_known] = np.maximum([checks, both[:, :, SCORE], both[:, :, -1]], 0)

@@ -79,7 +79,7 @@ class Policy:
         self.fit, self.settings, self.choice = fit, settings, choice
         self.slice_by, self.accept = tuple(slice_by), tuple(accept)
         self.floors = _floors(fit.signals, settings.min_effect)
-        self._multiples: dict[tuple[int, int], Floats] = {}
+        self._multiples: dict[tuple[int, int, str], Floats] = {}
 
     def knows(self, where: Slice) -> bool:
         """Whether the reference shows what is healthy in a slice."""
@@ -98,25 +98,26 @@ class Policy:
         rate = self.settings.false_alarm_rate * (1 - VOLUME_SHARE) / occasion.n_looks
         return rate / (4 * (occasion.n_cells or 1) * self.fit.signals.n_compared)
 
-    def peaks(self, length: int) -> Floats:
-        """Return the backtest's peaks over all that this policy compares."""
-        kinds = last(self.choice.n_windows) if self.choice.n_windows else PEERS, BREAK
+    def peaks(self, length: int, kind: str = BREAK) -> Floats:
+        """Return the backtest's peaks over what every window is compared by, and one kind more."""
+        kinds = last(self.choice.n_windows) if self.choice.n_windows else PEERS, BREAK, kind
         return self.fit.thresholds.peaks_in(
             self.slice_by, length, kinds, self.settings.order, self.floors.min()
         )
 
-    def multiple(self, length: int, n_looks: int = 1) -> Floats:
+    def multiple(self, length: int, n_looks: int = 1, kind: str = BREAK) -> Floats:
         """Return how many spreads above their centres the thresholds of each measure lie.
 
         Scores have longer tails than the checks of integrity, so each have their own number.
         """
-        if (length, n_looks) not in self._multiples:
+        if (length, n_looks, kind) not in self._multiples:
             rate = self.settings.false_alarm_rate * _BACKTEST_SHARE / n_looks
             n_apart = self.fit.thresholds.n_periods / length
-            of_scores, of_checks = (multiple(each, rate, n_apart) for each in self.peaks(length))
+            peaks = self.peaks(length, kind)
+            of_scores, of_checks = (multiple(each, rate, n_apart) for each in peaks)
             found = [of_scores, *[of_checks] * (len(MEASURES) - 1)]
-            self._multiples[length, n_looks] = np.array(found)[:, None]
-        return self._multiples[length, n_looks]
+            self._multiples[length, n_looks, kind] = np.array(found)[:, None]
+        return self._multiples[length, n_looks, kind]
 
     def compare(
         self, baseline: Baseline, current: Summary, occasion: Occasion, *, is_tested: bool = True
@@ -171,8 +172,8 @@ class Policy:
             limits, spreads = usual * baseline.widening
         by_chance = -ndtri(self.chance(occasion) / 2) * np.hypot(found.noise_mean, found.noise_sd)
         if length and thresholds.peaks:
-            times, centres = self.multiple(length, occasion.n_looks), limits + found.noise_mean
-            noise = times * found.noise_sd
+            times = self.multiple(length, occasion.n_looks, baseline.kind)
+            centres, noise = limits + found.noise_mean, times * found.noise_sd
             # Noise has short tails. In a slice it also covers for spreads that few rows hid.
             if occasion.where == WHOLE:
                 noise = np.minimum(noise, by_chance - found.noise_mean)
