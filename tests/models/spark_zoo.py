@@ -89,18 +89,11 @@ def indexing_stages():
     ]
 
 
-@cache
-def train_staged(spark, stages, nulls):
+def staged(spark, _, stages, nulls=True):
     rows, y = table(nulls=nulls)
     model = regression.RandomForestRegressor(numTrees=2, maxDepth=5, leafCol="leaves", seed=1)
     model.setFeatureSubsetStrategy("all")
-    return rows, Pipeline(stages=[*stages(), model]).fit(to_spark(spark, rows.assign(label=y)))
-
-
-def staged(spark, folder, stages, nulls=True, saved=False):
-    rows, pipeline = train_staged(spark, stages, nulls)
-    if saved:
-        pipeline.save(str(folder / "model"))
+    pipeline = Pipeline(stages=[*stages(), model]).fit(to_spark(spark, rows.assign(label=y)))
 
     def ask(column, rows):
         # Null in place of NaN would pass a Bucketizer by, and nothing was trained on that.
@@ -108,15 +101,13 @@ def staged(spark, folder, stages, nulls=True, saved=False):
         answers = pipeline.transform(frame).select(column).collect()
         return np.array([[a] if isinstance(a, float) else a.toArray() for (a,) in answers])
 
-    model, leaves = str(folder / "model") if saved else pipeline, partial(ask, "leaves")
-    return Case(
-        model, rows, partial(ask, "prediction"), leaves, takes_null=nulls, takes_unseen=nulls
-    )
+    answers = partial(ask, "prediction"), partial(ask, "leaves")
+    return Case(pipeline, rows, *answers, takes_null=nulls, takes_unseen=nulls)
 
 
 SPARK_CASES = {
     "mllib-encoded": partial(staged, stages=encoding_stages),
-    "mllib-indexed-saved": partial(staged, stages=indexing_stages, nulls=False, saved=True),
+    "mllib-indexed": partial(staged, stages=indexing_stages, nulls=False),
     "mllib-gbt-binary": partial(mllib, kind=classification.GBTClassifier, task="binary"),
     "mllib-gbt-saved": partial(mllib, kind=regression.GBTRegressor, saved=True),
     "mllib-forest-multiclass": partial(

@@ -25,7 +25,7 @@ from swift_spark.errors import ConfigError, DataError, MissingColumnError, Model
 from swift_spark.models.encoders.outputs import as_inputs
 from tests.models import pipeline_zoo as steps
 from tests.models.catboost_zoo import SMALL
-from tests.models.helpers import explain, proven, to_spark
+from tests.models.helpers import explain, proven
 from tests.models.pipeline_zoo import bins, columns, one_hot, raw_output
 from tests.models.test_families import paired_rows
 from tests.models.zoo import LABELS, Case, table
@@ -162,10 +162,10 @@ def test_a_dropped_level_is_a_label_and_not_unseen(zoo):
     assert buckets.assign_bucket("apple") < buckets.assign_bucket("quince")
 
 
-def test_columns_that_the_steps_drop_are_no_features_and_need_not_be_logged(spark):
+def test_columns_that_the_steps_drop_are_no_features_and_need_not_be_logged(on_spark):
     extra = {"id": [f"row {i}" for i in ROWS.index], "day": pd.Timestamp("2024-01-01"), "y": Y}
     model = make_pipeline(columns(), steps.xgboost()).fit(ROWS.assign(**extra), Y)
-    for reference in (ROWS, ROWS.assign(**extra), to_spark(spark, ROWS.assign(**extra))):
+    for reference in (ROWS, ROWS.assign(**extra), on_spark(ROWS.assign(**extra))):
         assert list(SWIFTMonitor(model).fit(reference).score(ROWS)) == list(ROWS)
     with pytest.raises(MissingColumnError, match="'big'"):
         SWIFTMonitor(model).fit(ROWS.drop(columns="big"))

@@ -1,6 +1,7 @@
 """Spark's feature stages, followed back to the raw table."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -40,6 +41,15 @@ def test_an_imputed_integer_is_cut_to_a_whole_number_as_spark_cuts_it(spark, tmp
     forest = proven(read(path, reference=ReferenceTable(as_frame(frame), 0)))
     assert set(forest.features[0].codes) == {0, 1, 2}
     np.testing.assert_allclose(explain(forest, rows)[0], predictions(model, frame))
+
+
+@pytest.mark.classic
+@pytest.mark.parametrize("name", ["mllib-encoded", "mllib-indexed"])
+def test_saved_stages_are_read_as_live_ones(zoo, tmp_path, name):
+    case = zoo(name)
+    case.model.save(path := str(tmp_path / "model"))
+    saved, live = (replace(case, model=x).read().forest for x in (path, case.model))
+    np.testing.assert_array_equal(explain(saved, case.rows)[1], explain(live, case.rows)[1])
 
 
 @pytest.mark.classic

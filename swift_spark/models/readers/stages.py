@@ -52,7 +52,7 @@ class Stage:
             if self.kind == "ImputerModel"
             else getattr(self.live, key)
         )
-        return found.toArray() if hasattr(found, "toArray") else found
+        return found.toArray() if hasattr(type(found), "toArray") else found
 
     @cached_property
     def loaded(self) -> Any:
