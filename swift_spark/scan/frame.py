@@ -29,6 +29,14 @@ class Sample(NamedTuple):
         return cls(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
 
 
+def with_nulls(table: pa.Table) -> pd.DataFrame:
+    """Return a table in pandas, in types that leave open whether a null is None or NaN."""
+    integers = {pa.from_numpy_dtype(x.lower()): x for x in ("Int8", "Int16", "Int32", "Int64")}
+    kinds = {pa.string(): "string", pa.large_string(): "string", pa.bool_(): "boolean", **integers}
+    nullable = {kind: pd.api.types.pandas_dtype(name) for kind, name in kinds.items()}
+    return table.to_pandas(types_mapper=nullable.get)
+
+
 class Frame(ABC):
     """A user's table. Nothing here changes it, caches it or alters its session."""
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 from swift_spark.base.arrays import Floats, Ints
 from swift_spark.base.threads import in_threads, spans
 from swift_spark.counts.lookup import as_numbers
-from swift_spark.scan.frame import Frame, Sample
+from swift_spark.scan.frame import Frame, Sample, with_nulls
 from swift_spark.scan.worker.census import Census
 from swift_spark.scan.worker.coercion import as_array, as_values, as_vectors
 from swift_spark.scan.worker.counting import Counter
@@ -45,9 +45,7 @@ class InMemoryFrame(Frame):
 
     def raw_sample(self, positions: Sequence[int], size: int, seed: int) -> pd.DataFrame:
         rows = self._drawn(size, seed)
-        return pd.DataFrame(
-            {at: self._column(at, rows).to_pandas(integer_object_nulls=True) for at in positions}
-        )
+        return with_nulls(pa.table({str(at): self._column(at, rows) for at in positions}))
 
     def distinct(self, positions: Sequence[int], most: int) -> list[list[Any]]:
         return [self._column(at).unique()[:most].to_pylist() for at in positions]

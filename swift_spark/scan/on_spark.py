@@ -19,7 +19,7 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 from swift_spark.base.arrays import Floats
 from swift_spark.counts.lookup import as_numbers
 from swift_spark.errors import SchemaError
-from swift_spark.scan.frame import Frame, Sample
+from swift_spark.scan.frame import Frame, Sample, with_nulls
 from swift_spark.scan.pushdown import time_filter
 from swift_spark.scan.shipping import collect, executor_errors, map_batches, ship, unpacked
 from swift_spark.scan.spellings import MARK, respelled, shared_mark
@@ -99,11 +99,7 @@ class SparkFrame(Frame):
         )
         rows = self._numbered().selectExpr(*(f"{x} AS c{i}" for i, x in enumerate(columns)))
         batches = list(unpacked(collect(rows.orderBy(F.rand(seed)).limit(size))))
-        return (
-            pa.Table.from_batches(batches).to_pandas(integer_object_nulls=True)
-            if batches
-            else pd.DataFrame()
-        )
+        return with_nulls(pa.Table.from_batches(batches)) if batches else pd.DataFrame()
 
     def distinct(self, positions: Sequence[int], most: int) -> list[list[Any]]:
         columns = [_plain(at, self.fields[at].dataType, self.columns[at]) for at in positions]

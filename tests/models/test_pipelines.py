@@ -9,6 +9,7 @@ import catboost
 import category_encoders
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn import preprocessing as prep
 from sklearn.calibration import CalibratedClassifierCV
@@ -180,11 +181,61 @@ def test_a_reference_of_text_or_of_other_types_gives_the_same_buckets(zoo, name)
         assert SWIFTMonitor(case.model).fit(reference).bucket_sets_ == expected
 
 
-def test_null_is_read_as_training_spelled_it():
-    rows = ROWS.assign(c=pd.Series([x if x == x else None for x in ROWS["c"]], dtype=object))
-    model = make_pipeline(columns(), steps.xgboost()).fit(rows, Y + 5 * ROWS["c"].isna())
-    assert abs(model.predict(rows) - model.predict(ROWS)).max() > 1
+def with_none(rows, name="c"):
+    return rows.assign(
+        **{name: pd.Series([x if x == x else None for x in rows[name]], dtype=object)}
+    )
+
+
+@pytest.mark.parametrize("before", [[], [SimpleImputer(missing_values=None, strategy="constant")]])
+def test_null_is_read_as_training_spelled_it(before):
+    rows = with_none(ROWS)
+    model = make_pipeline(columns(labels=[*before, one_hot()]), steps.xgboost())
+    model.fit(rows, Y + 5 * ROWS["c"].isna())
+    assert abs(model.predict(rows) - model.predict(ROWS.fillna({"c": "quince"}))).max() > 1
     assert_read_exactly(model, ROWS, rows)
+    assert not SWIFTMonitor(model).fit(pa.table(ROWS)).notes_
+    if before:  # Such an imputer rejects NaN, so serving cannot be handing that in.
+        return
+    with pytest.warns(
+        UserWarning, match="spells a null 'c' as nan, but the pipeline knows it as None"
+    ):
+        SWIFTMonitor(model).fit(ROWS)
+
+
+def singled_out(rows):
+    return rows.assign(x=rows["x"].replace(365243, np.nan), n=rows["n"].isin([17, 500, 503]))
+
+
+def filled_category(rows):
+    return rows.assign(c=rows["c"].cat.add_categories("none").fillna("none"))
+
+
+FLAGS = (ROWS["n"] > 1).mask(ROWS["c"].isna())
+PLAIN = ROWS.dropna().astype({"x": np.float32, "n": np.int8}).assign(big=ROWS["big"] > 1e9 + 300)
+SPECIAL = ROWS.fillna({"x": 365243}).assign(n=ROWS["n"] + 500)
+
+
+@pytest.mark.parametrize(
+    ("before", "rows", "reference"),
+    [
+        ([prep.FunctionTransformer(singled_out), columns()], SPECIAL, ROWS),
+        ([columns()], with_none(ROWS.assign(c=FLAGS)), None),
+        ([columns()], ROWS.assign(c=ROWS["n"] + 2020), ROWS.assign(c=2030.0)),
+        ([columns(prep.StandardScaler())], PLAIN, None),
+        (
+            [prep.FunctionTransformer(filled_category), columns()],
+            ROWS.astype({"c": "category"}),
+            None,
+        ),
+        ([prep.FunctionTransformer(lambda x: x.assign(c=x["c"].isna()))], ROWS, None),
+    ],
+    ids=["constants", "flags-with-none", "new-years", "narrow-types", "categorical", "is-null"],
+)
+def test_columns_are_probed_as_a_pipeline_gets_them(before, rows, reference):
+    model = make_pipeline(*before, steps.forest() if rows is PLAIN else steps.lightgbm())
+    model.fit(rows, Y[rows.index] + 3 * ROWS["c"].isna()[rows.index])
+    assert_read_exactly(model, rows if reference is None else reference, rows)
 
 
 def test_truth_values_and_integers_that_a_step_spells_are_labels():
@@ -276,12 +327,13 @@ def nested(*numbers, **params):
         (nested(SimpleImputer(), PCA(3)), r"'pca' \(PCA\) mixes", 10),
         (nested(SimpleImputer(), PCA(3), sparse_threshold=1), r"'pca' \(PCA\) mixes", 10),
         (nested(KNNImputer()), r"'knnimputer' \(KNNImputer\) reads 'x' in a way that depends", 10),
+        (first(lambda x: x.assign(x=x["x"].fillna(x["n"]), n=0)), "'first' .* reads 'x' in a", 4),
         (first(in_lower_case), "'first' .* reads 'c' neither as a number nor", 4),
         (first(lambda x: x.assign(x=np.sin(x["x"]))), "'first' .* keeps rising and falling", 4),
         (first(lambda x: x.assign(x=x["x"].rank())), "'first' .* reads 'x'", 4),
         ([("hash", category_encoders.HashingEncoder(max_process=1))], "'hash' .* reads 'c'", 11),
     ],
-    ids=["ratio", "pca", "sparse", "neighbours", "spelling", "sine", "rank", "hash"],
+    ids=["ratio", "pca", "sparse", "neighbours", "filling", "spelling", "sine", "rank", "hash"],
 )
 def test_a_step_that_cannot_be_followed_is_named_with_advice_that_works(before, blamed, features):
     model = GridSearchCV(Pipeline([*before, ("trees", steps.xgboost())]), {}, cv=2).fit(ROWS, Y)

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from pyspark.ml import Pipeline, PipelineModel, feature
 from pyspark.ml.regression import DecisionTreeRegressor
@@ -41,6 +42,19 @@ def test_an_imputed_integer_is_cut_to_a_whole_number_as_spark_cuts_it(spark, tmp
     forest = proven(read(path, reference=ReferenceTable(as_frame(frame), 0)))
     assert set(forest.features[0].codes) == {0, 1, 2}
     np.testing.assert_allclose(explain(forest, rows)[0], predictions(model, frame))
+
+
+@pytest.mark.classic
+def test_the_proof_hands_spark_whole_numbers_where_the_table_holds_them(spark):
+    rows = pd.DataFrame({"n": pd.array([1, 2, 2, 2, None] * 20, "Int64")})
+    frame = to_spark(spark, rows.assign(label=rows["n"].fillna(1).astype(float)))
+    filled = feature.Imputer(inputCol="n", outputCol="filled")
+    indexed = feature.StringIndexer(inputCol="filled", outputCol="code")
+    for stages in ([filled, assembled("filled")], [filled, indexed, assembled("code")]):
+        forest = proven(read(trained(frame, *stages), reference=ReferenceTable(as_frame(frame), 0)))
+        np.testing.assert_allclose(
+            explain(forest, rows)[0][:, 0], rows["n"].fillna(1).astype(float)
+        )
 
 
 @pytest.mark.classic

@@ -28,34 +28,52 @@ class Column:
         The share of the sampled rows that holds each value, from the most frequent.
     known
         The groups of the encoder's vocabulary that may be this column's labels.
+    constants
+        Numbers that the encoder may single out, in this column or another.
+    categories
+        Those of its type, if it is one of pandas' categoricals.
+    knows_none
+        Whether the encoder knows None as a label.
+    nulls
+        How a column of objects spells null: "None", "nan" or both. Other types leave that open.
     null
-        None or NaN, which some encoders tell apart.
+        How the encoder gets a null label. Some tell None from NaN.
     """
 
     name: str
     dtype: np.dtype[Any]
     sample: Values
     shares: pd.Series
-    known: Vocabulary
+    known: list[list[Any]]
+    constants: Sequence[float]
+    categories: pd.Index | None
+    knows_none: bool
+    nulls: set[str]
     null: float | None = np.nan
 
     @classmethod
     def of(cls, name: str, sample: pd.Series, vocabulary: Vocabulary) -> Column:
         """Describe a column by some of its values."""
-        sample = sample.reset_index(drop=True)
-        values = _typed(sample, vocabulary)
-        shares = values.value_counts(normalize=True).sort_index(key=lambda x: x.map(str))
-        shares = shares.sort_values(ascending=False, kind="stable")
-        seen = set(shares.index)
-        groups = [(_as_type(group, values.dtype), group) for group in vocabulary]
-        own = [(labels, group) for labels, group in groups if not seen.isdisjoint(labels)]
-        if not own and values.dtype == object:
-            own = [(labels, group) for labels, group in groups if labels]
-        known = [list(each) for each in dict.fromkeys(tuple(labels) for labels, _ in own)]
-        has_none = any(None in group for _, group in own)
-        null = None if has_none and values.dtype == object else np.nan
-        by_row = values.astype(object).reindex(sample.index).to_numpy()
-        return cls(name, values.dtype, by_row, shares, known, null)
+        categories = getattr(sample.dtype, "categories", None)
+        codes, distinct = pd.factorize(sample)
+        values = _typed(pd.Series(distinct), vocabulary)
+        sizes = pd.Series(np.bincount(codes + 1)[1:][values.index], values.to_numpy(), float)
+        shares = sizes.groupby(level=0).sum() / sizes.sum()
+        seen, groups = set(shares.index.tolist()), vocabulary.as_type(values.dtype)
+        own = [each for each in groups if not seen.isdisjoint(each[0])]
+        own = own or (groups if values.dtype == object else [])
+        known = [labels for labels, _ in own]
+        return cls(
+            name,
+            values.dtype,
+            values.astype(object).reindex(codes).to_numpy(),
+            shares.sort_values(ascending=False, kind="stable"),
+            known if categories is None else [*known, categories.tolist()],
+            vocabulary.constants,
+            categories,
+            knows_none=any(has_none for _, has_none in own),
+            nulls=set(map(str, sample[sample.isna()])) if sample.dtype == object else set(),
+        )
 
     @property
     def is_text(self) -> bool:
@@ -66,9 +84,9 @@ class Column:
         return self.dtype.kind in "iuf"
 
     @property
-    def is_narrow_integer(self) -> bool:
+    def is_narrow(self) -> bool:
         """Whether a null, which needs a wider type, changes the precision of what is computed."""
-        return self.dtype.kind in "iu" and self.dtype.itemsize <= 2
+        return self.dtype.kind in "iub" and self.dtype.itemsize <= 2
 
     @cached_property
     def known_shares(self) -> pd.Series:
@@ -80,24 +98,36 @@ class Column:
         """The value that stands in while other columns are probed."""
         return next(iter(self.known_shares.index), next(iter(self.shares.index), np.nan))
 
+    @cached_property
+    def usual_cell(self) -> pd.Series:
+        return self.holding(as_objects([self.usual]))
+
     def continuous(self) -> Column:
         """Return this column with room for fractions, where that changes no arithmetic."""
-        if self.dtype.kind == "f" or self.is_narrow_integer:
+        if self.dtype.kind == "f" or self.is_narrow:
             return self
         return replace(self, dtype=np.dtype(float))
 
-    @np.errstate(all="ignore")
     def holding(self, values: Values) -> pd.Series:
         """Return some values as the encoder takes them."""
+        plain = self._plain(values)
+        if self.categories is None:
+            return plain
+        others = [x for x in plain.dropna().unique() if x not in self.categories]
+        labels = self.categories.append(pd.Index(others)) if others else self.categories
+        return pd.Series(pd.Categorical(plain, labels))
+
+    @np.errstate(all="ignore")
+    def _plain(self, values: Values) -> pd.Series:
         if self.dtype.kind == "f":
             return pd.Series(values.astype(self.dtype))
-        if values.dtype.kind == "f" and self.is_narrow_integer:
+        if values.dtype.kind == "f" and self.is_narrow:
             bounds = np.iinfo(self.dtype)
             whole = np.floor(values).clip(bounds.min, bounds.max)
             return pd.Series(whole.astype(np.float32 if np.isnan(whole).any() else self.dtype))
-        is_null = pd.isna(values)
-        if self.is_text or is_null.any():
-            return pd.Series(np.where(is_null, np.array(self.null, object), values), dtype=object)
+        if self.is_text or pd.isna(values).any():
+            spelled = np.where(values != values, np.array(self.null, object), values)
+            return pd.Series(spelled, dtype=object)
         return pd.Series(values).astype(self.dtype)
 
 
@@ -106,8 +136,8 @@ def usual_rows(columns: Sequence[Column], given: Mapping[int, Values], n_rows: i
 
     def values(column: Column, own: Values | None) -> pd.Series:
         if own is None:
-            usual = column.holding(as_objects([column.usual]))
-            return pd.Series(usual.to_numpy().repeat(n_rows), dtype=usual.dtype)
+            usual = column.usual_cell
+            return pd.Series(usual.array.repeat(n_rows), dtype=usual.dtype)
         rest = np.full(n_rows - len(own), column.usual, own.dtype)
         return column.holding(np.concatenate([own, rest]))
 
@@ -119,11 +149,11 @@ def as_objects(values: Sequence[Any]) -> Values:
     return pd.Series(values, dtype=object).to_numpy()
 
 
-def _typed(sample: pd.Series, vocabulary: Vocabulary) -> pd.Series:
-    """Return the values that are not null, with a NumPy type. Text may spell numbers."""
-    values = sample.dropna()
+def _typed(values: pd.Series, vocabulary: Vocabulary) -> pd.Series:
+    """Return distinct values with a NumPy type. Text may spell numbers, and among those null."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(values.cat.categories.dtype)
+        vocabulary = Vocabulary([values.unique()])  # Categories of text stay text.
     kind = getattr(values.dtype, "numpy_dtype", values.dtype)
     if isinstance(kind, np.dtype) and kind.kind in "biuf":
         return values.astype(kind)
@@ -134,27 +164,9 @@ def _typed(sample: pd.Series, vocabulary: Vocabulary) -> pd.Series:
     if kind == "boolean":
         return values.astype(bool)
     text = values.map(str).astype(object)
-    seen = set(text)
     is_code = kind == "string" and text.str.match(r"0\d").any()  # Such as a postcode.
-    if kind == "empty" or is_code or any(not seen.isdisjoint(group) for group in vocabulary):
+    if kind == "empty" or is_code or not vocabulary.texts.isdisjoint(text):
         return text
     spelled = text.str.lower().replace({"true": "1", "false": "0"}).str.replace(",", ".")
     numbers = pd.to_numeric(spelled, errors="coerce").dropna()
     return numbers if 2 * len(numbers) >= len(text) else text
-
-
-def _as_type(group: Sequence[Any], dtype: np.dtype[Any]) -> list[Any]:
-    """Return those values that a column of this type can hold. A step may spell its integers."""
-    if dtype.kind == "O":
-        return [x for x in group if isinstance(x, str)]
-    if dtype.kind == "f":
-        numbers = (x for x in group if isinstance(x, int | float) and abs(x) < 1e38)
-        return [int(x) if x == int(x) and abs(x) < 2**53 else x for x in numbers]
-    if dtype.kind not in "iu":
-        return []
-    spelled = (
-        int(x) if isinstance(x, str) and x.removeprefix("-").isdecimal() else x for x in group
-    )
-    bounds = np.iinfo(dtype)
-    fitting = (x for x in spelled if isinstance(x, int | float) and bounds.min <= x <= bounds.max)
-    return [int(x) for x in fitting if x == int(x)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -25,10 +25,6 @@ _MIXED_ROWS = 1_000
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-class Mixing(Obstacle):
-    """An input of the trees depends on several columns."""
-
-
 def compose(
     members: Sequence[Reading],
     columns: Sequence[Column],
@@ -43,9 +39,10 @@ def compose(
     starts = np.cumsum([0, *(len(each.forest.features) for each in members)])
     splits = Splits([x for each in members for x in each.forest.features], _trees(members, starts))
     prober = Prober(encode, columns)
-    findings = _feeding(prober, survey(prober, splits.is_used), splits)
+    surveyed = survey(prober, splits.is_used)
+    findings = _feeding(prober, surveyed, splits)
     encodings = _encodings(prober, findings, splits)
-    _check(prober, findings, encodings, splits)
+    _check(prober, surveyed, encodings, splits)
 
     def inputs_of(rows: Floats) -> Floats:
         given = {
@@ -74,7 +71,7 @@ def compose(
             member.tolerance,
             np.array([_takes_null(prober.columns[at], x) for at, x in findings.items()]),
             np.array([each.unseen is not None for each in findings.values()]),
-            notes=member.notes,
+            notes=(*member.notes, *_about_none(prober, findings)),
         )
 
     trees = iter(splits.restated([*encodings.values()]))
@@ -91,21 +88,35 @@ def _trees(members: Sequence[Reading], starts: Ints) -> list[Tree]:
 
 def _feeding(prober: Prober, findings: list[Finding], splits: Splits) -> dict[int, Finding]:
     """Return the findings of the features, once each input that is used has just one of them."""
-    names, feeds = (
-        [x.name for x in prober.columns],
-        np.zeros((len(findings), len(prober.usual)), bool),
-    )
-    for row, finding in zip(feeds, findings, strict=True):
-        row[finding.inputs] = True
+    columns, feeds = prober.columns, np.zeros((len(findings), len(prober.usual)), bool)
+    for row, finding, column in zip(feeds, findings, columns, strict=True):
+        row[finding.inputs] = column.dtype.kind != "M"
+        if column.dtype.kind == "M" and splits.is_used[finding.inputs].any():
+            raise Obstacle(f"reads {column.name!r}, which holds times")
     for position in np.flatnonzero(splits.is_used & (feeds.sum(axis=0) != 1)):
-        if owners := [repr(names[at]) for at in np.flatnonzero(feeds[:, position])]:
-            raise Mixing(f"mixes the columns {listed(owners)}")
+        if owners := [repr(columns[at].name) for at in np.flatnonzero(feeds[:, position])]:
+            raise Obstacle(f"mixes the columns {listed(owners)}")
         raise Obstacle(
-            "gives the trees an input that no value of any column was found to change (if it "
-            "knows labels that the reference lacks, name them in categories)"
+            "has an output that no single column was found to change (it may read several, or "
+            "times, or labels that the reference lacks and that categories could name)"
         )
-    is_plain = [x.is_text or x.is_number or x.dtype == bool for x in prober.columns]
-    return {at: x for at, x in enumerate(findings) if feeds[at].any() and is_plain[at]}
+    return {at: each for at, each in enumerate(findings) if feeds[at].any()}
+
+
+def _about_none(prober: Prober, findings: Mapping[int, Finding]) -> Iterator[str]:
+    for at, each in findings.items():
+        column = prober.columns[at]
+        ours, other = ("None", "nan") if column.null is None else ("nan", "None")
+        if (
+            other in column.nulls
+            and each.other_null
+            and not prober.agree(each.null, each.other_null)
+        ):
+            yield (
+                f"The reference spells a null {column.name!r} as {other}, but the pipeline knows "
+                f"it as {ours} and tells the two apart. All are read as {ours}: check that serving "
+                "hands them in so."
+            )
 
 
 def _encodings(
@@ -164,7 +175,7 @@ def _two_valued(prober: Prober, finding: Finding) -> Ints:
 
 def _check(
     prober: Prober,
-    findings: Mapping[int, Finding],
+    findings: Sequence[Finding],
     encodings: Mapping[int, Encoding],
     splits: Splits,
 ) -> None:
@@ -184,15 +195,20 @@ def _check(
         drawn[at] = rng.choice(pool, _MIXED_ROWS)
         drawn[at][rng.random(_MIXED_ROWS) < 0.1 * _takes_null(column, finding)] = np.nan
     given = {at: _decoded(findings[at], encodings[at].feature, x) for at, x in drawn.items()}
-    found = prober.together(given, {at: each.inputs for at, each in encodings.items()})
+    # A column that changes nothing alone may still fill another's nulls.
+    for at, each in enumerate(findings):
+        if at not in given and (taken := each.taken or each.values):
+            given[at] = rng.choice(as_objects(taken) if each.has_labels else taken, _MIXED_ROWS)
+    watched = {at: encodings[at].inputs if at in encodings else np.zeros(0, int) for at in given}
+    found = prober.together(given, watched)
     for at, (feature, cuts, inputs, numbers) in encodings.items():
         rows = np.where(np.isnan(drawn[at]), -1, np.searchsorted(cuts, drawn[at], side="right"))
         if (splits.marks(inputs, numbers)[rows] != splits.marks(inputs, found[at])).any():
-            raise Mixing(f"reads {feature.name!r} in a way that depends on other columns or rows")
+            raise Obstacle(f"reads {feature.name!r} in a way that depends on other columns or rows")
 
 
 def _takes_null(column: Column, finding: Finding) -> bool:
-    return finding.null is not None and (finding.has_labels or not column.is_narrow_integer)
+    return finding.null is not None and not column.is_narrow
 
 
 def _decoded(finding: Finding, feature: Feature, codes: Floats) -> Values:

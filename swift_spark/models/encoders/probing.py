@@ -86,6 +86,13 @@ class Prober:
         found[:, ours] = answer.numbers[:, theirs]
         return found
 
+    def agree(self, one: Answer | None, other: Answer | None) -> bool:
+        """Whether two values are both taken, and give the same numbers."""
+        if not one or not other:
+            return False
+        inputs = np.union1d(one.inputs, other.inputs)
+        return not differs(self.numbers(one, inputs), self.numbers(other, inputs)).any()
+
     def _stacked(self, questions: Sequence[Question]) -> list[Answer]:
         ends = np.cumsum([0, *(len(values) for _, values in questions)])
         given: dict[int, Values] = {}

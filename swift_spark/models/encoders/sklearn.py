@@ -21,7 +21,7 @@ from swift_spark.models.encoders.composing import compose
 from swift_spark.models.encoders.outputs import as_inputs, as_table
 from swift_spark.models.encoders.probing import Obstacle, differs
 from swift_spark.models.encoders.steps import Encoded, leniently
-from swift_spark.models.encoders.vocabulary import vocabulary_of
+from swift_spark.models.encoders.vocabulary import Vocabulary
 from swift_spark.models.ensembles import mean_of
 from swift_spark.models.estimators import read_estimator, reader_of
 from swift_spark.models.reading import Hints, Reading
@@ -51,6 +51,7 @@ def _read(members: Sequence[Member], table: Encoded, hints: Hints) -> Reading:
     # The members of an ensemble may share their steps, which then run once.
     keys = [tuple(id(step.transformer) for step in member.steps) for member in members]
     tables = {key: replace(table, steps=x.steps) for key, x in zip(keys, members, strict=True)}
+    tables[keys[0]] = table
     behind = (_hints_behind(tables[key], hints) for key in keys)
     readings = _alike(list(map(read_estimator, (x.estimator for x in members), behind)))
     for key, reading in zip(keys, readings, strict=True):
@@ -61,9 +62,9 @@ def _read(members: Sequence[Member], table: Encoded, hints: Hints) -> Reading:
         inputs = [as_inputs(outputs[key], x) for key, x in zip(keys, readings, strict=True)]
         return np.hstack(inputs) if len(inputs) > 1 else inputs[0]
 
-    steps = [step.transformer for member in members for step in member.steps]
-    codes = [each.codes for reading in readings for each in reading.forest.features]
-    vocabulary = vocabulary_of([steps, [list(x) for x in codes if x], *hints.categories.values()])
+    codes = [each.codes or () for reading in readings for each in reading.forest.features]
+    own = [group for each in tables.values() for group in each.vocabulary.groups]
+    vocabulary = Vocabulary([*own, *codes, *hints.categories.values()])
     columns = [Column.of(name, values, vocabulary) for name, values in table.sample.items()]
     reading = compose(readings, columns, encode)
     hints.labels(reading.forest.feature_names)  # Refuses the categories of what is no feature.

@@ -35,6 +35,8 @@ class Source:
         The raw numbers that some stage singles out.
     is_strict
         Whether some stage fails on null or on an unseen label.
+    kind
+        The column's type in Spark, where an Imputer's result depends on it.
     """
 
     column: str
@@ -43,6 +45,7 @@ class Source:
     stages: tuple[Stage, ...] = ()
     known: tuple[float, ...] = ()
     is_strict: bool = False
+    kind: str = "double"
 
     def then(self, function: Function, known: Sequence[float] = ()) -> Source:
         return replace(self, functions=(*self.functions, function), known=(*self.known, *known))
@@ -142,9 +145,9 @@ def _impute(port: _Port, sources: list[Source]) -> list[Source]:
     ):
         values = rows[source.column]
         if pd.api.types.infer_dtype(values) == "integer":
-            fill = float(np.trunc(fill))
+            source, fill = replace(source, kind="long"), float(np.trunc(fill))
         elif values.dtype == "float32":
-            fill = float(np.float32(fill))
+            source, fill = replace(source, kind="float"), float(np.float32(fill))
     known = [] if np.isnan(sentinel) else [sentinel]
     return [source.then(lambda x: np.where(np.isnan(x) | (x == sentinel), fill, x), known)]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,7 +20,7 @@ from swift_spark.errors import ModelError
 from swift_spark.models.encoders.columns import Column, as_objects, usual_rows
 from swift_spark.models.encoders.outputs import as_table
 from swift_spark.models.encoders.probing import Prober
-from swift_spark.models.encoders.vocabulary import Vocabulary, vocabulary_of
+from swift_spark.models.encoders.vocabulary import Vocabulary
 from swift_spark.models.reading import Hints, first_line
 from swift_spark.models.reference import Reference
 from swift_spark.models.wrappers import Member, Step
@@ -68,12 +68,12 @@ class Encoded:
         bind(guesses[-1][0], table.columns)
         raise ModelError(
             f"The pipeline fails on a row of the reference ({first_line(failure)}). Hand in the "
-            "table as the pipeline takes it, and list its columns in feature_names."
+            "table as the pipeline takes it, with the same columns and types as in serving."
         ) from failure
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return vocabulary_of([step.transformer for step in self.steps])
+        return Vocabulary.of([step.transformer for step in self.steps])
 
     @cached_property
     def raw_columns(self) -> list[Column]:
@@ -127,11 +127,17 @@ class Encoded:
         some = [(at, as_objects(x.shares.index[:_SOME])) for at, x in enumerate(self.raw_columns)]
         sources = [at for at, x in enumerate(prober.alone(some)) if x and len(x.inputs)]
         raw = self.table.labels([self.raw_columns[at].name for at in sources])
-        typed = (Column.of("", pd.Series([*x, np.nan], dtype=object), self.vocabulary) for x in raw)
-        given = {at: each.sample for at, each in zip(sources, typed, strict=True)}
-        found = outputs(
-            usual_rows(self.raw_columns, given, max(map(len, given.values()), default=1))
-        )
+        given = {
+            at: Column.of("", pd.Series(each, dtype=object), self.vocabulary).sample
+            for at, each in zip(sources, raw, strict=True)
+        }
+        n_rows = max(map(len, given.values()), default=1)
+        parts = [outputs(usual_rows(self.raw_columns, given, n_rows))]
+        for null in (None, np.nan):
+            with suppress(Exception):  # A step may make a label of null, or reject it.
+                nulls = dict.fromkeys(sources, as_objects([null]))
+                parts.append(outputs(usual_rows(self.raw_columns, nulls, 1)))
+        found = pd.concat([part.astype(object) for part in parts])
         return [sorted(set(column.dropna().tolist()), key=str) for _, column in found.items()]
 
 

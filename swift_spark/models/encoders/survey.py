@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,10 @@ class Finding:
         Its labels, or numbers from all over its range, with their answers in the same order.
     unseen, null
         The answers to a label that the encoder does not know and to null, unless it rejects them.
+    other_null
+        The answer to the other one of None and NaN.
+    taken
+        Labels that the encoder takes, whether it tells them apart or not.
     """
 
     has_labels: bool
@@ -42,11 +46,13 @@ class Finding:
     stranger: Any = None
     unseen: Answer | None = None
     null: Answer | None = None
+    other_null: Answer | None = None
+    taken: list[Any] = field(default_factory=list)
 
     @property
     def inputs(self) -> Ints:
         """The inputs that the column feeds."""
-        answers = (*self.answers, self.unseen, self.null)
+        answers = (*self.answers, self.unseen, self.null, self.other_null)
         return np.unique(np.concatenate([np.zeros(0, int), *(x.inputs for x in answers if x)]))
 
     def add(self, values: Sequence[Any] | Values, answer: Answer) -> None:
@@ -76,11 +82,10 @@ def survey(prober: Prober, is_used: Bools) -> list[Finding]:
     for at in numeric:
         prober.columns[at] = prober.columns[at].continuous()
     _ask_numbers(prober, findings, [(at, _grid(prober.columns[at])) for at in numeric])
-    nulls = [
-        (at, np.full(1, np.nan, object if x.has_labels else float)) for at, x in enumerate(findings)
-    ]
-    for finding, answer in zip(findings, prober.alone(nulls), strict=True):
-        finding.null = answer
+    # Apart, since a narrow column's null changes the type in which its neighbours are computed.
+    for is_narrow in (False, True):
+        some = [at for at, each in enumerate(prober.columns) if each.is_narrow == is_narrow]
+        _ask_nulls(prober, {at: findings[at] for at in some})
 
     # A narrow bin may lie between two numbers of the grid.
     for _ in range(_HALVINGS):
@@ -92,16 +97,33 @@ def survey(prober: Prober, is_used: Bools) -> list[Finding]:
     return findings
 
 
+def _ask_nulls(prober: Prober, findings: dict[int, Finding]) -> None:
+    """Spell each null label as training did: as the one of None and NaN that the encoder knows."""
+    nans = [
+        (at, np.full(1, np.nan, object if x.has_labels else float)) for at, x in findings.items()
+    ]
+    for finding, answer in zip(findings.values(), prober.alone(nans), strict=True):
+        finding.null = answer
+    nones = [(at, as_objects([None])) for at, each in findings.items() if each.has_labels]
+    for (at, _), answer in zip(nones, prober.alone(nones), strict=True):
+        finding, column = findings[at], prober.columns[at]
+        finding.other_null = answer
+        is_unknown = not finding.null or prober.agree(finding.null, finding.unseen)
+        if answer and (is_unknown or column.knows_none):
+            finding.null, finding.other_null = answer, finding.null
+            prober.columns[at] = replace(column, null=None)
+
+
 def _label_questions(column: Column) -> Iterator[tuple[int | str, Sequence[Any]]]:
     """Yield the groups of labels by number, and by name the values that should all be unseen."""
     if column.dtype == bool:
         yield 0, [False, True]
+        return
     if column.is_number and column.known_shares.sum() < 0.5:
         return
     known = {label for group in column.known for label in group}
     yield from enumerate(column.known)
-    if column.dtype != bool:
-        yield "seen", [x for x in column.shares.index if x not in known][:_MOST_SEEN]
+    yield "seen", [x for x in column.shares.index if x not in known][:_MOST_SEEN]
     if column.is_text:
         yield "strangers", _STRANGERS
         some = column.known_shares.index[:_FREQUENT]
@@ -150,10 +172,10 @@ def _as_labels(
     likeliest = max(
         (set(x) for x, _ in groups), key=lambda x: _overlap(x, told_apart), default=set()
     )
-    wanted = told_apart | likeliest
+    wanted = told_apart | likeliest if told_apart else set(column.shares.index)
     if not wanted.isdisjoint(column.shares.index):
         wanted |= set(column.shares.index[column.shares >= _COMMON])
-    found = Finding(True)
+    found = Finding(True, taken=[x for values, _ in answered.values() for x in values])
     for values, answer in groups + [answered[key] for key in answered.keys() & {"seen"}]:
         rows = [*{label: i for i, label in enumerate(values) if label in wanted}.values()]
         found.add(values[rows], Answer(answer.inputs, answer.numbers[rows]))
@@ -171,10 +193,11 @@ def _grid(column: Column) -> Floats:
     seen = column.shares.index.to_numpy(float)
     seen = seen[np.isfinite(seen)]
     quantiles = np.quantile(seen, np.linspace(0, 1, _QUANTILES)) if len(seen) else seen
-    known = [x for group in column.known for x in group]
-    return np.unique(
-        np.concatenate([_LANDMARKS, -_LANDMARKS[1:], seen[:_FREQUENT], quantiles, known])
-    )
+    special = np.array([*column.constants, *(x for group in column.known for x in group)], float)
+    # Two numbers that are singled out alike must not pass for the ends of one range.
+    beside = special + np.maximum(np.abs(special), 1) * 1e-6, special + 1
+    ordinary = _LANDMARKS, -_LANDMARKS, seen[:_FREQUENT], quantiles
+    return np.unique(np.concatenate([*ordinary, special, *beside])) + 0.0
 
 
 def _ask_numbers(prober: Prober, findings: list[Finding], questions: list[Question]) -> None:

@@ -80,13 +80,18 @@ def read_text(
     def ask(rows: Floats, **what: bool) -> Floats:
         return loaded().predict(rows, **what).reshape(rows.shape[0], outputs, -1) / rounds
 
+    def predict(rows: Any) -> Floats:
+        # The wrapper takes a pipeline's objects as float64, where a Booster would round them.
+        is_of_objects = isinstance(rows, np.ndarray) and rows.dtype == object
+        return ask(rows.astype(float) if is_of_objects else rows, raw_score=True)[:, :, 0]
+
     def explain(rows: Floats) -> Floats:
         # This is the routine that shap.TreeExplainer calls for a LightGBM model.
         return ask(rows, pred_contrib=True)[:, :, :-1]
 
     return Reading(
         forest,
-        lambda rows: ask(rows, raw_score=True)[:, :, 0],
+        predict,
         # It divides by cover, and early releases kept the base score in a tree that has none.
         explain if all(tree.cover.all() for tree in trees) else None,
         doubt=lightgbm_codes.doubt(forest, header["feature_infos"].split(" "), footer),
