@@ -128,7 +128,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         *,
         time_col: Name | None = None,
     ) -> Self:
-        """Learn buckets, levels and thresholds from the reference, in three Spark passes.
+        """Learn buckets, levels and thresholds from the reference, as a rule in three passes.
 
         With `time_col`, a backtest on the reference's periods chooses peers and thresholds. With
         `slice_by`, `track` compares each slice with the same slice of the reference. A target in

@@ -92,6 +92,11 @@ def _as_arrow(column: pd.Series) -> pa.Array:
         return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), known)
     if isinstance(kind, pd.SparseDtype):
         return _as_arrow(column.sparse.to_dense())
+    # Arrow takes ten times as long over decimals, which only the longest integers need.
+    if kind == np.dtype(object) and types.infer_dtype(column) == "decimal":
+        numbers = column.to_numpy(np.float64, na_value=np.nan)
+        if not (np.abs(numbers) >= 2**53).any():
+            return pa.array(numbers, from_pandas=True)
     try:
         return as_array(pa.array(column, from_pandas=True))
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # Objects of mixed types.

@@ -69,14 +69,20 @@ class Opaque(Exception):
 
 
 class _Port(NamedTuple):
-    """A stage, the position of one of its pairs of columns, and the table that it reads."""
+    """A stage, the position of one of its pairs of columns, and `imputed_rows`."""
 
     stage: Stage
     position: int
-    table: Reference | None
+    imputed: pd.DataFrame
 
 
-def trace(column: str, before: Sequence[Stage], table: Reference | None) -> list[Source]:
+def imputed_rows(stages: Sequence[Stage], table: Reference | None) -> pd.DataFrame:
+    """Return some rows of the columns that Imputers read, which show their types."""
+    names = {x for each in stages if each.kind == "ImputerModel" for x in each.columns("input")}
+    return table.rows(sorted(names)) if table else pd.DataFrame()
+
+
+def trace(column: str, before: Sequence[Stage], imputed: pd.DataFrame) -> list[Source]:
     """Return what a column is made of, after these stages."""
     for position, stage in reversed(list(enumerate(before))):
         inputs, outputs = stage.columns("input"), stage.columns("output")
@@ -85,9 +91,9 @@ def trace(column: str, before: Sequence[Stage], table: Reference | None) -> list
             continue
         if stage.kind not in _STAGES:
             raise Opaque(stage)
-        port = _Port(stage, outputs.index(column), table)
+        port = _Port(stage, outputs.index(column), imputed)
         taken = inputs if stage.kind == "VectorAssembler" else [inputs[port.position]]
-        sources = [x for name in taken for x in trace(name, before[:position], table)]
+        sources = [x for name in taken for x in trace(name, before[:position], imputed)]
         return [_passed(each, stage) for each in _STAGES[stage.kind](port, sources)]
     return [Source(column)]
 
@@ -138,16 +144,11 @@ def _impute(port: _Port, sources: list[Source]) -> list[Source]:
     [source], sentinel = sources, float(port.stage.params["missingValue"])
     fill = float(port.stage.fitted(port.stage.columns("input")[port.position]))
     # Spark casts the result to the column's own type.
-    if (
-        port.table
-        and not source.stages
-        and source.column in (rows := port.table.rows([source.column]))
-    ):
-        values = rows[source.column]
-        if pd.api.types.infer_dtype(values) == "integer":
-            source, fill = replace(source, kind="long"), float(np.trunc(fill))
-        elif values.dtype == "float32":
-            source, fill = replace(source, kind="float"), float(np.float32(fill))
+    values = port.imputed.get(source.column, pd.Series([], dtype=float))
+    if pd.api.types.infer_dtype(values) == "integer" and not source.stages:
+        source, fill = replace(source, kind="long"), float(np.trunc(fill))
+    elif values.dtype == "float32" and not source.stages:
+        source, fill = replace(source, kind="float"), float(np.float32(fill))
     known = [] if np.isnan(sentinel) else [sentinel]
     return [source.then(lambda x: np.where(np.isnan(x) | (x == sentinel), fill, x), known)]
 

@@ -10,7 +10,13 @@ import numpy as np
 from swift_spark.counts.lookup import Label
 from swift_spark.errors import ModelError
 from swift_spark.models.encoders.spark import read_staged
-from swift_spark.models.encoders.spark_stages import Opaque, Source, indexed_labels, trace
+from swift_spark.models.encoders.spark_stages import (
+    Opaque,
+    Source,
+    imputed_rows,
+    indexed_labels,
+    trace,
+)
 from swift_spark.models.forest import Feature
 from swift_spark.models.readers import mllib, xgboost
 from swift_spark.models.readers.stages import Stage, read_parts
@@ -31,8 +37,9 @@ def read_stages(before: list[Stage], model: Stage, hints: Hints) -> Reading:
     reading = _read_model(model, hints)
     forest, vector = reading.forest, str(model.params["featuresCol"])
     columns = model.params.get("features_cols") or [vector]
+    imputed = imputed_rows(before, hints.reference)
     try:
-        sources = [x for column in columns for x in trace(column, before, hints.reference)]
+        sources = [x for column in columns for x in trace(column, before, imputed)]
     except Opaque as error:
         [stage] = error.args
         raise _opaque(f"a {stage.kind}", before.index(stage) + 1, model) from None
