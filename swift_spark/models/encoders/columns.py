@@ -56,7 +56,8 @@ class Column:
         """Describe a column by some of its values."""
         categories = getattr(sample.dtype, "categories", None)
         codes, distinct = pd.factorize(sample)
-        values = _typed(pd.Series(distinct), vocabulary)
+        # Before pandas 2, the distinct values come back in a wider type.
+        values = _typed(pd.Series(distinct).astype(sample.dtype), vocabulary)
         sizes = pd.Series(np.bincount(codes + 1)[1:][values.index], values.to_numpy(), float)
         shares = sizes.groupby(level=0).sum() / sizes.sum()
         seen, groups = set(shares.index.tolist()), vocabulary.as_type(values.dtype)
