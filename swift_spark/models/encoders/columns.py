@@ -126,7 +126,8 @@ class Column:
             bounds = np.iinfo(self.dtype)
             whole = np.floor(values).clip(bounds.min, bounds.max)
             return pd.Series(whole.astype(np.float32 if np.isnan(whole).any() else self.dtype))
-        if self.is_text or pd.isna(values).any():
+        # Truth values that were trained beside None are objects, with or without one.
+        if self.is_text or pd.isna(values).any() or (self.dtype == bool and self.knows_none):
             spelled = np.where(values != values, np.array(self.null, object), values)
             return pd.Series(spelled, dtype=object)
         return pd.Series(values).astype(self.dtype)
