@@ -66,7 +66,7 @@ class Policy:
     """A fit, with all the settings that its verdicts depend on."""
 
     # Raise it with any change to what the same counts give, and stored results are judged again.
-    VERSION = 3
+    VERSION = 4
 
     def __init__(
         self,
