@@ -132,8 +132,8 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
 
         With `time_col`, a backtest on the reference's periods chooses peers and thresholds. With
         `slice_by`, `track` compares each slice with the same slice of the reference. A target in
-        `y` is ignored, and a column's name in its place stands for `time_col`. A fourth pass is
-        taken if the reference looks misread, to try a sentinel or labels that the model lacks.
+        `y` is ignored, and a column's name in its place stands for `time_col`. Further passes are
+        taken for a pipeline, for CatBoost's labels, and if the reference looks misread.
         """
         from swift_spark.fit import fitting  # Scoring needs none of the readers.
 
