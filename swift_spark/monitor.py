@@ -181,26 +181,19 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         return np.array(self._transformed(frame), dtype=object)
 
     def summarize(self, X: Any) -> Summary:
-        """Count the rows per bucket in one pass. `score` and `test` take this for a frame."""
-        fit = self._fitted()
-        if isinstance(X, Summary):
-            X.check_fit(fit.layout)
-            return X
-        clock = None
-        if fit.time and as_frame(X).has(fit.time.name):
-            clock = Clock(fit.time._replace(or_iso=True), None, fit.time.calendar.granularity)
-        return fit.count(X, clock).total()
+        """Count all that the signals need, in one pass. `score` and `test` take it for a frame."""
+        return self._summary(X, for_verdicts=True)
 
     def score(self, X: Any, X_compare: Any = None) -> dict[str, float]:
         """Return each feature's SWIFT score: `X` against the reference, or against `X_compare`."""
         order = self.settings().order
-        scores = distance.scores(*self._pair(X, X_compare), order)
+        scores = distance.scores(*self._pair(X, X_compare, for_verdicts=False), order)
         return {name: scores[name] for name in self.bucket_sets_}
 
     def test(self, X: Any, X_compare: Any = None) -> SWIFTResult:
         """Judge `X` against the reference or, given `X_compare`, judge that against `X`."""
         policy = self.policy()
-        first, current = self._pair(X, X_compare)
+        first, current = self._pair(X, X_compare, for_verdicts=True)
         require_rows(first, current)
         n_earlier = max(round(len(first.periods) / max(len(current.periods), 1)), 1)
         baseline = Baseline(first, "first table", last(n_earlier))
@@ -355,10 +348,23 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         fit = self._fitted()
         return frame.transformed_places(bind_inputs(frame, fit.profile.features, fit.vector))[0]
 
-    def _pair(self, X: Any, X_compare: Any) -> tuple[Summary, Summary]:
+    def _summary(self, X: Any, *, for_verdicts: bool) -> Summary:
+        fit = self._fitted()
+        if isinstance(X, Summary):
+            X.check_fit(fit.layout)
+            return X
+        if not for_verdicts:
+            return fit.count(X, buckets_only=True).total()
+        clock = None
+        if fit.time and as_frame(X).has(fit.time.name):
+            clock = Clock(fit.time._replace(or_iso=True), None, fit.time.calendar.granularity)
+        return fit.count(X, clock).total()
+
+    def _pair(self, X: Any, X_compare: Any, *, for_verdicts: bool) -> tuple[Summary, Summary]:
+        summary = partial(self._summary, for_verdicts=for_verdicts)
         if X_compare is None:
-            return self._fitted().reference[WHOLE], self.summarize(X)
-        return self.summarize(X), self.summarize(X_compare)
+            return self._fitted().reference[WHOLE], summary(X)
+        return summary(X), summary(X_compare)
 
 
 def _same_pair(pair: tuple[Baseline, Summary], position: int) -> tuple[Baseline, Summary]:

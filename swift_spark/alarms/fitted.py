@@ -125,9 +125,18 @@ class Fit:
             shares=renamed(self.shares),
         )
 
-    def count(self, table: Any, clock: Clock | None = None, slice_by: Sequence[str] = ()) -> Scan:
+    def count(
+        self,
+        table: Any,
+        clock: Clock | None = None,
+        slice_by: Sequence[str] = (),
+        *,
+        buckets_only: bool = False,
+    ) -> Scan:
         """Gather what the signals need from a pandas or Spark frame, in one pass."""
         frame, features = as_frame(table), self.profile.features
         inputs = bind_inputs(frame, features, self.vector, self.layout.columns[len(features) :])
-        accumulators = [*accumulators_of(self.layout), *self.signals.accumulators]
+        accumulators = accumulators_of(self.layout)
+        if not buckets_only:
+            accumulators += self.signals.accumulators
         return scan(frame, ScanPlan(inputs, accumulators, clock, slice_by), self.layout)
