@@ -25,8 +25,12 @@ from swift_spark.reporting.findings import Findings
 from swift_spark.scan.worker.slices import spell
 from swift_spark.signals.explanation import Explanation
 from swift_spark.signals.feature import Features
+from swift_spark.signals.joint import Joint
 from swift_spark.signals.net_shift import NetShift
+from swift_spark.signals.output import Output
 from swift_spark.signals.prediction import Prediction
+from swift_spark.signals.signal import Watched
+from swift_spark.signals.skew import Skew
 from swift_spark.signals.volume import Volume
 
 if TYPE_CHECKING:
@@ -40,7 +44,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FeatureResult:
-    """The verdict on one feature, on the prediction column, or on the model's net shift."""
+    """The verdict on one feature, on the prediction column, or on a signal of the whole model."""
 
     feature_name: str
     swift_score: float
@@ -56,9 +60,17 @@ class FeatureResult:
     unseen_share: float | None
     out_of_range_share: float | None
     explanation: str | None
+    n_sampled_rows: int | None
     # The same rows give equal results, whatever came before them.
     status: str = field(compare=False)
     reason: str | None = field(compare=False)
+
+
+@dataclass(frozen=True)
+class JointResult(FeatureResult):
+    """The verdict on how features occur together, with those that are involved, most first."""
+
+    features: tuple[str, ...]
 
 
 # From a row's position to what its verdict rests on: a baseline, and the rows that were judged.
@@ -83,6 +95,9 @@ class SWIFTResult(Findings):
         A `FeatureResult` for each feature, in the model's order. ``result[name]`` gives one.
     prediction, model, volume
         The verdicts on any prediction column, on the net shift and, in a report, on the row count.
+    output, joint, skew
+        The verdicts on the model's own output, on how features occur together, and on whether the
+        logged predictions are this model's. Each is None where the fit or the cell lacks it.
     swift_max, swift_mean, swift_weighted
         The largest score, the mean score, and the mean weighted by mean absolute SHAP value.
     """
@@ -95,14 +110,29 @@ class SWIFTResult(Findings):
         self.status = next(each.value for each in _TELLING if each in statuses)
         self.n_rows: int = records[0]["n_rows"]
         self.needs_action = any(record["needs_action"] for record in records)
+        keys = [(record["kind"], record["feature_name"]) for record in records]
+        self._results = {
+            self.fit.signals.positions[k]: x for k, x in zip(keys, results, strict=True)
+        }
         span = self.fit.signals.span
-        self._results, self.feature_results = results, tuple(results[span(Features)])
-        self.prediction = next(iter(results[span(Prediction)]), None)
-        self.volume = next(iter(results[span(Volume)]), None)
-        (self.model,), (whole,) = results[span(NetShift)], records[span(NetShift)]
+        self.feature_results, (whole,) = tuple(results[span(Features)]), records[span(NetShift)]
+        self.model = results[span(NetShift).start]
+        self.prediction, self.volume = self._of(Prediction), self._of(Volume)
+        self.output, self.skew = self._of(Output), self._of(Skew)
         self.swift_max: float = whole["swift_max"]
         self.swift_mean: float = whole["swift_mean"]
         self.swift_weighted: float = whole["swift_weighted"]
+
+    @cached_property
+    def joint(self) -> JointResult | None:
+        """The verdict on how features occur together. Slices have none."""
+        if (found := self._of(Joint)) is None:
+            return None
+        features: tuple[str, ...] = ()
+        if found.swift_score is not None:
+            baseline, current = self._compared(self.fit.signals.span(Joint).start)
+            features = self.fit.signals.of(Joint).features(baseline.summary, current)
+        return JointResult(**vars(found), features=features)
 
     @property
     def drifted_features(self) -> list[str]:
@@ -122,7 +152,7 @@ class SWIFTResult(Findings):
 
     @property
     def has_drift(self) -> bool:
-        """Whether a feature, the prediction column, the net shift or the volume is in alarm."""
+        """Whether a feature or any other signal is in alarm."""
         return self.status in ALARMS
 
     @property
@@ -131,8 +161,11 @@ class SWIFTResult(Findings):
         return self._compared(self.fit.signals.n_compared)[1]
 
     def __getitem__(self, name: str | int) -> FeatureResult:
-        if (position := self.fit.signals.find(name)) == len(self._results):
-            raise UnknownKeyError("A test has no volume. Only tracked windows have one.")
+        if (position := self.fit.signals.find(name)) not in self._results:
+            raise UnknownKeyError(
+                f"This result has no {name!r}. Only tracked windows have a volume, and only the "
+                "whole table has a joint signal."
+            )
         return self._results[position]
 
     def keys(self) -> list[str]:
@@ -179,6 +212,10 @@ class SWIFTResult(Findings):
 
         tables = [self.table] if other is None else [self.table, other.table]
         return plot_swift_scores(self.fit.profile.scale, tables, **options)
+
+    def _of(self, kind: type[Watched]) -> FeatureResult | None:
+        span = self.fit.signals.span(kind)
+        return self._results.get(span.start) if span.stop else None
 
     def _samples(self, position: int) -> dict[str, Summary]:
         baseline, current = self._compared(position)

@@ -28,7 +28,8 @@ def test_extreme_values_leave_json_and_html_valid():
 def test_json_has_null_for_an_unbounded_number():
     result = shop.monitor().test(shop.table())
     position = result.table.column_names.index("threshold")
-    result.table = result.table.set_column(position, "threshold", [[np.inf, np.nan, -np.inf, 1.0]])
+    unbounded = [[np.inf, np.nan, -np.inf, 1.0]]
+    result.table = result.table[:4].set_column(position, "threshold", unbounded)
     assert [row["threshold"] for row in strict_json(result.to_json())] == [None, None, None, 1]
 
 

@@ -20,8 +20,10 @@ from benchmarks.alarms.scenarios import SCENARIOS, Drift
 from swift_spark import SWIFTMonitor
 from swift_spark.alarms.baselines import Baseline
 from swift_spark.alarms.policy import Occasion
+from swift_spark.alarms.readings import SCORE
 from swift_spark.alarms.thresholds import last
 from swift_spark.base.arrays import Floats, Ints
+from swift_spark.counts.statistics import SAMPLE
 from swift_spark.counts.summary import Summary
 
 SIZES = (5_000, 500_000)
@@ -40,15 +42,29 @@ class Pool:
         for name, column in zip(layout.names, layout.columns, strict=True):
             values = pa.array(rows[name]) if column.is_categorical else rows[name].to_numpy()
             self._buckets.append(column.lookup.locate(values, name))
+        self._sampling = sampling = monitor.fit_.signals.sampling
+        features = np.stack(self._buckets[: sampling.trees.n_features])
+        outputs, logged = sampling.runner.outputs(features), rows[PREDICTION].to_numpy()
+        bits = sampling.runner.reach(features)[sampling.nodes].view(np.uint8)
+        self._reached = np.unpackbits(bits, axis=1, count=len(rows), bitorder="little").astype("f4")
+        self._derived = [each.buckets(outputs, logged) for each in sampling.derived]
 
     def summarize(self, copies: Ints) -> Summary:
-        """Leave out the counts of values out of range, on which no verdict depends."""
-        counts, weights = np.zeros(self._layout.n_buckets, np.int64), copies.astype(float)
-        for j, (buckets, column) in enumerate(
-            zip(self._buckets, self._layout.columns, strict=True)
-        ):
-            counts[self._layout.span(j)] = np.bincount(buckets, weights, column.num_buckets)
-        return Summary.of_counts(self._layout, counts)
+        """Leave out the values out of range. So many equal rows are never sampled."""
+
+        def counted(columns: Sequence[Ints], sizes: Sequence[int]) -> Ints:
+            each = (np.bincount(x, copies, n) for x, n in zip(columns, sizes, strict=True))
+            return np.concatenate([*each]).astype(np.int64)
+
+        plain = Summary.of_counts(
+            self._layout, counted(self._buckets, np.diff(self._layout.starts))
+        )
+        found = {**plain.statistics, SAMPLE: np.full(3, float(copies.sum()))}
+        for each, columns in zip(self._sampling.derived, self._derived, strict=True):
+            found[each.name] = counted(columns, each.sizes)
+        for each in self._sampling.reached:
+            found[each.name] = (self._reached @ copies.astype("f4")).astype(np.int64)
+        return Summary(self._layout, found)
 
 
 def run(repetitions: int, seed: int) -> pd.DataFrame:
@@ -103,12 +119,19 @@ def swift_alarms(monitor: SWIFTMonitor, baseline: Summary, current: Summary) -> 
     found = monitor.policy().compare(
         Baseline(baseline, "first table", last(1)), current, Occasion()
     )
-    effects = np.where(found.is_significant, found.score / found.threshold * monitor.min_effect, 0)
+    signals = monitor.fit_.signals
+    kinds = np.array([kind for kind, _ in signals.keys[:-1]])
+    beyond = found.score / signals.spreads - found.floors[SCORE] + monitor.min_effect
+    effects = np.where(found.is_significant, beyond, 0)
     verdicts = {SWIFT: found.is_drifted}
     verdicts |= {f"min_effect={least}": effects > least for least in OTHER_EFFECTS}
-    verdicts["plain SWIFT"] = np.append(found.is_significant[:-1], False)  # It has no net shift.
+    verdicts |= {
+        f"without {kind}": found.is_drifted & (kinds != kind) for kind in ("output", "joint")
+    }
+    verdicts["plain SWIFT"] = found.is_significant & np.isin(kinds, ["feature", "prediction"])
+    needs_logged = np.isin(kinds, ["prediction", "skew"])
     return {
-        (method, logged): bool((flags if logged else np.delete(flags, -2)).any())
+        (method, logged): bool((flags & (logged | ~needs_logged)).any())
         for method, flags in verdicts.items()
         for logged in (False, True)
     }

@@ -94,7 +94,10 @@ class Acceptances:
         if since and min(since) < n_features <= min(left, default=n_features):
             # The model's output moves with its features, but does not go missing with them.
             lost = {x.position for x in memory.alarms if x.measure == NULLS}
-            since |= {k: x for k, x in left.items() if k not in lost}
+            owners = self._signals.owners
+            since |= {
+                k: x for k, x in left.items() if owners[k][0].follows_features and k not in lost
+            }
         accepted = dict(memory.accepted)
         for name, first in since.items():
             # A change that begins within a window is whole only from its last jump on.

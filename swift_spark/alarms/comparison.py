@@ -20,6 +20,7 @@ class Rule(StrEnum):
     MIN_EFFECT = "min_effect"
     USUAL = "usual level"
     NOISE = "sampling noise"
+    TRAINING_ROWS = "training rows in the baseline"
     TOO_FEW_PERIODS = "min_effect (too few reference periods)"
 
 
@@ -33,7 +34,7 @@ class Comparison(NamedTuple):
     centres, limits
         By measure, the value of a typical healthy window, and the highest that is still healthy.
     floors
-        The least effect that counts.
+        By measure, the least effect that counts.
     rules
         The `Rule` of the score's limit, and of its floor.
     """
@@ -60,11 +61,11 @@ class Comparison(NamedTuple):
 
     @property
     def threshold(self) -> Floats:
-        return np.maximum(self.limits[SCORE], self.floors) * self.spreads
+        return np.maximum(self.limits[SCORE], self.floors[SCORE]) * self.spreads
 
     @property
     def rule(self) -> Numbers:
-        return np.where(self.limits[SCORE] > self.floors, self.rules[0], self.rules[1])
+        return np.where(self.limits[SCORE] > self.floors[SCORE], self.rules[0], self.rules[1])
 
     @property
     def excess(self) -> Floats:

@@ -47,6 +47,8 @@ class Fit:
         For the same, how the rows are spread over the week.
     shares
         With a time column, each slice's share of the rows: at first, at last or in all, if less.
+    last_period
+        With a time column, the start of the reference's last period.
     former
         For a monitor that began in format 1, what finds its stored history.
     """
@@ -61,6 +63,7 @@ class Fit:
     peers: dict[Slice, Peers] = field(default_factory=dict)
     rhythms: dict[Slice, Floats] = field(default_factory=dict)
     shares: dict[Slice, float] = field(default_factory=dict)
+    last_period: int | None = None
     former: Former | None = None
 
     @property
@@ -107,6 +110,10 @@ class Fit:
         n_rows = self.reference[where].n_rows if where in self.reference else 0
         return self.shares.get(where, n_rows / self.reference[WHOLE].n_rows)
 
+    def may_hold_reference(self, summary: Summary) -> bool:
+        """Whether some rows are not known to be later than the reference."""
+        return self.last_period is None or not (summary.periods[:1] > self.last_period).any()
+
     def sliced_by(self, keys: Sequence[str]) -> Fit:
         """Return this fit with its slice columns spelled as in `keys`, since names bind loosely."""
         names = {loosely(k): k for k in keys if k not in self.slice_by and not {*"'\""} & {*k}}
@@ -136,7 +143,5 @@ class Fit:
         """Gather what the signals need from a pandas or Spark frame, in one pass."""
         frame, features = as_frame(table), self.profile.features
         inputs = bind_inputs(frame, features, self.vector, self.layout.columns[len(features) :])
-        accumulators = accumulators_of(self.layout)
-        if not buckets_only:
-            accumulators += self.signals.accumulators
-        return scan(frame, ScanPlan(inputs, accumulators, clock, slice_by), self.layout)
+        plan = ScanPlan(inputs, accumulators_of(self.layout), clock, slice_by)
+        return scan(frame, plan if buckets_only else self.signals.added_to(plan), self.layout)

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from swift_spark.alarms.readings import SCORE
+from swift_spark.alarms.readings import RATE, SCORE
 from swift_spark.alarms.traffic import Traffic
 
 
@@ -30,7 +30,9 @@ class Alarm(NamedTuple):
 
     @property
     def reason(self) -> str:
-        return "break" if self.is_break else "drift" if self.measure == SCORE else "integrity"
+        if self.is_break:
+            return "break"
+        return "drift" if self.measure in (SCORE, RATE) else "integrity"
 
     @property
     def told_against(self) -> tuple[int, ...]:

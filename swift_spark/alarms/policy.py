@@ -13,10 +13,13 @@ from swift_spark.alarms.baselines import ACCEPTED, Baseline
 from swift_spark.alarms.comparison import Comparison, Rule
 from swift_spark.alarms.fitted import Fit
 from swift_spark.alarms.readings import (
+    DISPLACED,
     MEASURES,
     NULLS,
     OUTSIDE,
     PILE_UP,
+    RATE,
+    SCORE,
     UNSEEN,
     Readings,
     read,
@@ -31,6 +34,7 @@ from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, UnknownKeyError
 from swift_spark.signals.feature import Features
 from swift_spark.signals.net_shift import NetShift
+from swift_spark.signals.output import Output
 from swift_spark.signals.registry import Signals
 from swift_spark.stats.pairs import Pairs
 
@@ -41,6 +45,8 @@ VOLUME_SHARE = 0.2
 _BACKTEST_SHARE = 0.6
 # With no backtest, the rise of a pile-up that counts: as from a third of the rows to four fifths.
 _GROSS_PILE_UP = 1.0
+# The fit's estimate of a reference's optimism can be short by this factor.
+_OPTIMISM_ERROR = 1.4
 
 
 class Occasion(NamedTuple):
@@ -66,7 +72,7 @@ class Policy:
     """A fit, with all the settings that its verdicts depend on."""
 
     # Raise it with any change to what the same counts give, and stored results are judged again.
-    VERSION = 4
+    VERSION = 5
 
     def __init__(
         self,
@@ -139,6 +145,8 @@ class Policy:
         rules[0] = np.where(is_usual, Rule.USUAL.value, Rule.NOISE.value)
         if occasion.length and self.fit.time and not self._length(baseline, occasion):
             rules[1] = Rule.TOO_FEW_PERIODS.value
+        floors, is_optimistic = self._floors_against(baseline, found)
+        rules[1, is_optimistic] = Rule.TRAINING_ROWS.value
         baselines = np.empty(signals.n_compared, object)
         baselines.fill(baseline)
         comparison = Comparison(
@@ -154,10 +162,10 @@ class Policy:
             found.noise_sd,
             centres,
             limits,
-            self._floors_given(scores.shifts[0]),
+            floors,
             rules,
         )
-        return self._with_broken_values(comparison, pair) if is_tested else comparison
+        return self._with_own_tests(comparison, pair) if is_tested else comparison
 
     def limits(
         self, baseline: Baseline, found: Readings, occasion: Occasion
@@ -183,24 +191,42 @@ class Policy:
         if baseline.name == ACCEPTED:  # At the edge of the range, any move piles up or leaves it.
             limits[[OUTSIDE, PILE_UP]] = limits[[OUTSIDE, PILE_UP]].clip(_GROSS_PILE_UP)
         by_chance *= bool(occasion.n_cells) and not self.is_backtested(occasion)
+        # The score's p-value says nothing of a rate, which few rows move, so that has its own test.
+        least_z = -ndtri(self.settings.alpha / (2 * len(self.fit.profile.used)))
+        limits[RATE] = np.maximum(
+            limits[RATE], least_z * np.hypot(found.noise_mean, found.noise_sd)[RATE]
+        )
         return centres, np.maximum(limits, by_chance), limits[0] >= by_chance[0]
 
-    def _with_broken_values(self, found: Comparison, pair: Pairs) -> Comparison:
-        """Test nulls and unseen values by their own count, which in few rows the score can hide."""
-        is_significant, columns = found.is_significant.copy(), self.fit.signals.columns
-        for check, name in np.argwhere((found.excess[[NULLS, UNSEEN]] > 1) & ~is_significant):
+    def _with_own_tests(self, found: Comparison, pair: Pairs) -> Comparison:
+        """Test nulls, unseen values and rates by themselves, since the score can hide few rows."""
+        is_past, columns = found.excess > 1, self.fit.signals.columns
+        is_significant = found.is_significant | is_past[RATE]
+        for check, name in np.argwhere(is_past[[NULLS, UNSEEN]] & ~is_significant):
             p_value = pair.p_value_of_oddity(check, columns[name])
             is_significant[name] |= p_value <= self.settings.alpha / (2 * len(is_significant))
         return found._replace(is_significant=is_significant)
 
-    def _floors_given(self, shifts: Floats) -> Floats:
-        """Let the net shift move as far as features may that have a higher floor of their own."""
-        signals, floors = self.fit.signals, self.floors.copy()
-        features, net = signals.span(Features), signals.span(NetShift).start
-        allowed = np.minimum(np.abs(shifts / signals.spreads), floors)[features]
-        floors[net] += np.nansum(
-            allowed[floors[features] > max(floors[net], floors[features].min())]
+    def _floors_against(self, baseline: Baseline, found: Readings) -> tuple[Floats, Bools]:
+        """Return the floors by measure, and where they make room for the model's training rows."""
+        signals, noise = self.fit.signals, found.noise_mean[SCORE]
+        floors = np.tile(self._floors_given(found.values[SCORE]), (len(MEASURES), 1))
+        plain = floors[SCORE] + noise * signals.is_beyond_noise
+        optimism = (
+            _OPTIMISM_ERROR * signals.optimisms * self.fit.may_hold_reference(baseline.summary)
         )
+        is_optimistic = (optimism > 0) & (optimism + noise > plain)
+        floors[[SCORE, DISPLACED]] = np.where(is_optimistic, optimism + noise, plain)
+        return floors, is_optimistic
+
+    def _floors_given(self, scores: Floats) -> Floats:
+        """Let the model's output move as far as features may that have a higher floor than it."""
+        signals, floors = self.fit.signals, self.floors.copy()
+        features = signals.span(Features)
+        allowed, own = np.minimum(scores, floors)[features], floors[features]
+        for span in (signals.span(NetShift), signals.span(Output)):
+            for name in range(span.start, span.stop):
+                floors[name] += np.nansum(allowed[own > max(floors[name], own.min())])
         return floors
 
     def _length(self, baseline: Baseline, occasion: Occasion) -> int | None:

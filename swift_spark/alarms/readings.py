@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from swift_spark.base.arrays import Floats, Ints
+from swift_spark.base.settings import MIN_EFFECT
+from swift_spark.signals.feature import Features
+from swift_spark.signals.rates import NOTABLE_FACTOR
 from swift_spark.signals.registry import Signals
 from swift_spark.signals.signal import Moves
 from swift_spark.stats.pairs import Pairs
 
-# The measures of each name: its score, and then the checks of its feed's integrity.
-SCORE, NULLS, UNSEEN, OUTSIDE, PILE_UP, DISPLACED = MEASURES = range(6)
+# The measures of each name: its score, the checks of its feed, and a rare outcome's rate.
+SCORE, NULLS, UNSEEN, OUTSIDE, PILE_UP, DISPLACED, RATE = MEASURES = range(7)
 # Those that say how far the rows moved. The others say how many are of a broken kind.
-MOVES = [SCORE, DISPLACED]
+MOVES = [SCORE, DISPLACED, RATE]
 
 # The mean and the standard deviation of a half-normal variable, which a score's noise resembles.
 NOISE_MEAN, NOISE_SD = 0.8, 0.6
@@ -29,7 +33,8 @@ class Readings(NamedTuple):
     Attributes
     ----------
     values
-        The score, how far the odds of each share rose, and how far the values were displaced.
+        The score, how far the odds of each share rose, how far the values were displaced, and how
+        far they moved the mean probability of a rare outcome.
     effects
         How far the model moves for that reason.
     noise_mean, noise_sd
@@ -70,7 +75,11 @@ def read(signals: Signals, pairs: Pairs, scores: Floats) -> Readings:
     for signal in signals.counted_in(pairs):
         noise[:, SCORE, signals.span(type(signal))] = signal.noise(pairs)
     noise[:, SCORE] /= signals.spreads
-    noise[:, NULLS:] = pairs.per_row[:, None]
+    noise[:, NULLS:RATE] = pairs.per_row[:, None]
+    rated, per_log = signals.span(Features), MIN_EFFECT / math.log(NOTABLE_FACTOR)
+    moves, errors = signals.of(Features).rate_moves(pairs)
+    values[:, RATE, rated] = effects[:, RATE, rated] = per_log * moves
+    noise[:, RATE, rated] = per_log * errors
 
     named = np.flatnonzero(signals.columns >= 0)
     columns, shares = signals.columns[named], slice(NULLS, DISPLACED)

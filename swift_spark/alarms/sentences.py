@@ -7,13 +7,14 @@ import numpy as np
 from swift_spark.alarms.comparison import Comparison
 from swift_spark.alarms.outcome import ALARMS, Outcome, Status
 from swift_spark.alarms.policy import Policy
-from swift_spark.alarms.readings import MOVES, NULLS, SCORE
+from swift_spark.alarms.readings import MOVES, NULLS, RATE, SCORE
 from swift_spark.alarms.state import BULK
 from swift_spark.alarms.volume import Count
 from swift_spark.base.arrays import Numbers
 from swift_spark.base.words import counted
 from swift_spark.counts.summary import Summary
 from swift_spark.signals.explanation import describe, format_effect, format_shares
+from swift_spark.signals.feature import Features
 from swift_spark.signals.registry import Signals
 from swift_spark.signals.signal import Move
 from swift_spark.stats.pairs import Pairs
@@ -24,7 +25,11 @@ def sentences(policy: Policy, outcome: Outcome, statuses: Numbers) -> Numbers:
     signals, comparison = policy.fit.signals, outcome.comparison
     found = np.full(len(statuses), None)
     if comparison:
-        causes = dict.fromkeys(np.flatnonzero(comparison.is_drifted).tolist(), (comparison, SCORE))
+        fired = comparison.fired
+        causes = {
+            i: (comparison, RATE if fired[:, i].argmax() == RATE else SCORE)
+            for i in np.flatnonzero(fired.any(axis=0)).tolist()
+        }
         causes |= {
             i: (outcome.told[x.told_against], x.measure) for i, x in outcome.after.holders().items()
         }
@@ -47,6 +52,8 @@ def _sentence(
 ) -> str:
     (signal, index), baseline = signals.compared[position], cause.baselines[position].summary
     effects = cause.effects[:, position]
+    if measure == RATE:
+        return signals.of(Features).rate_sentence(baseline, current, index)
     if measure in MOVES or effects[measure] >= BULK * effects[SCORE]:
         move = Move(index, cause.output[position], cause.shift[position])
         return signal.sentence(baseline, current, move)

@@ -20,6 +20,7 @@ from swift_spark.base.arrays import Ints, Numbers
 from swift_spark.base.words import counted, listed, window_label
 from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.history import History
+from swift_spark.counts.statistics import N_RUN, SAMPLE
 from swift_spark.counts.summary import odd_shares
 from swift_spark.signals.feature import Features
 from swift_spark.signals.net_shift import NetShift
@@ -61,6 +62,7 @@ SCHEMA = pa.schema(
         "note": pa.string(),
         "memory": pa.string(),
         "reason": pa.string(),
+        "n_sampled_rows": pa.int64(),
     }
 )
 ON_MODEL_ROWS = ("swift_max", "swift_mean", "swift_weighted", "note")
@@ -71,7 +73,7 @@ OF_WINDOWS = (*SCHEMA.names[:5], "since", "raised_late", "note")
 def tabulate(
     policy: Policy, outcomes: Sequence[Outcome], history: History | None = None
 ) -> pa.Table:
-    """Return, for each outcome, a row per signal name. Without a history they have no window."""
+    """Return, for each outcome, a row per name. Without a history they have no window."""
     signals, cells = policy.fit.signals, [each.cell for each in outcomes]
     layout, shape = signals.profile.layout, (len(outcomes), len(signals.keys))
     sizes = [*np.diff(layout.starts).tolist(), None]
@@ -96,6 +98,9 @@ def tabulate(
     by_row["reason"] = reasons
     for name, shares in odd_shares(layout, [each.counted for each in outcomes]).items():
         by_row[name] = np.where(signals.columns < 0, np.nan, shares[:, signals.columns])
+    n_run = [each.judged.statistics.get(SAMPLE, [np.nan])[N_RUN] for each in outcomes]
+    is_sampled = [bool(getattr(signal, "sampled", ())) for signal, _ in signals.owners]
+    by_row["n_sampled_rows"] = np.where(is_sampled, np.array(n_run)[:, None], np.nan)
     if history:
         starts = [cell.start or 0 for cell in cells]
         ends = {start: history.calendar.end(start) for start in set(starts)}
@@ -110,7 +115,9 @@ def tabulate(
     for source, rows in ((by_cell, cell_of), (by_name, name_of)):
         columns |= {k: pa.array(x, SCHEMA.field(k).type).take(rows) for k, x in source.items()}
     columns |= {name: _column(name, values) for name, values in by_row.items()}
-    return conformed(pa.table(columns | _verdicts(policy, outcomes)), SCHEMA)
+    table = conformed(pa.table(columns | _verdicts(policy, outcomes)), SCHEMA)
+    is_kept = np.array([cell.slice == WHOLE for cell in cells])[:, None] | signals.is_for_slices
+    return table if is_kept.all() else table.filter(is_kept.ravel())
 
 
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:

@@ -89,7 +89,7 @@ class Timeline:
         self._signals, self._least_rows, self._totals = signals, least_rows, {}
         found = [periods.get(start) for start in starts.tolist()]
         self._rows = np.cumsum([0, *(each.n_rows if each else 0 for each in found)])
-        whole_numbers = np.int32 if self._rows[-1] < 2**31 else np.int64
+        whole_numbers = np.int32 if self._rows[-1] < 2**30 else np.int64
         for name, first in next(iter(periods.values())).statistics.items():
             kind = float if first.dtype.kind == "f" else whole_numbers
             self._totals[name] = totals = np.zeros((len(found) + 1, len(first)), kind)
@@ -116,4 +116,5 @@ class Timeline:
             if both_orders:
                 found[:2, at, -1] = score(signals, pairs.in_order(2)).scores / signals.spreads
                 found[2:, at, -1] = found[2:, at, 0]
+        found[:, usable] = np.nan_to_num(found[:, usable])  # Slices do not count every signal.
         return Readings(*found)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
@@ -20,6 +19,7 @@ from swift_spark.errors import ConfigError, StorageError
 from swift_spark.monitor import SWIFTMonitor
 from swift_spark.results import DriftReport, SWIFTResult
 from swift_spark.storage import mlflow_runs, monitor_file
+from swift_spark.storage.redaction import redacted
 from swift_spark.storage.series import RESULTS, Series, evaluation_id, fit_id, summary_id
 from swift_spark.storage.tables.rows import SeriesRows, open_table
 
@@ -151,8 +151,7 @@ class Job:
                 with progress("Writing the report"):
                     page = findings.to_html(config.report)
             if experiment:
-                # The counts of the peers are the file's bulk, and say most about the reference.
-                copy = monitor_file.encode(replace(monitor.fit_, peers={}), monitor.settings())
+                copy = monitor_file.encode(redacted(monitor.fit_), monitor.settings())
                 artifacts = {"report.html": page.encode(), "monitor.json": copy}
                 with progress("Logging to MLflow"), unlogged() as rows:
                     mlflow_runs.log_run(experiment, config.name, rows, artifacts)

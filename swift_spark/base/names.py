@@ -1,5 +1,6 @@
 """Binds the names that a model or a setting uses to the columns of a table."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from numbers import Integral
@@ -22,6 +23,11 @@ def as_name(name: Any, what: str) -> str:
 def loosely(name: str) -> str:
     """Return a name without what Spark or LightGBM would lose: letter case and spaces."""
     return name.strip().casefold().replace(" ", "_")
+
+
+def digest(*parts: bytes) -> str:
+    """Return a short name that changes with any of the parts."""
+    return hashlib.sha256(b"".join(hashlib.sha256(x).digest() for x in parts)).hexdigest()[:12]
 
 
 def bind(wanted: Sequence[str], columns: Sequence[str]) -> list[int]:

@@ -49,7 +49,7 @@ class Summary:
         """Return the sum of any number of summaries, with the statistics that all of them have."""
         for part in parts:
             part.check_fit(layout)
-        if not parts:
+        if not (parts := [part for part in parts if part.n_rows]):
             return cls.of_counts(layout, np.zeros(layout.n_buckets, np.uint8))
         first, *others = (part.statistics for part in parts)
         sums = {}

@@ -51,6 +51,7 @@ def calibrated(
         thresholds=thresholds,
         peers=peers,
         rhythms=rhythms,
+        last_period=max(timed[WHOLE], default=None),
         shares={where: _least_share(each, sizes[WHOLE]) for where, each in sizes.items()},
     )
 

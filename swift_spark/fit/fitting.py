@@ -19,6 +19,7 @@ from swift_spark.counts.layout import Layout
 from swift_spark.counts.lookup import NULL_BUCKET
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, DataError
+from swift_spark.fit.bucket_trees import bucket_trees
 from swift_spark.fit.calibration import calibrated
 from swift_spark.fit.misreading import check_reading
 from swift_spark.fit.normalization import affordable_rows, normalize
@@ -33,10 +34,13 @@ from swift_spark.scan.frame import Frame
 from swift_spark.scan.scanning import Scan, accumulators_of, scan
 from swift_spark.scan.worker.plan import ScanPlan
 from swift_spark.scan.worker.times import Clock
+from swift_spark.signals.examples import Examples
 from swift_spark.signals.prediction import bucket_predictions
 from swift_spark.signals.profile import Profile
-from swift_spark.signals.registry import Signals
+from swift_spark.signals.registry import KINDS, Signals
 from swift_spark.types import BucketSet
+
+_MOST_NODES_RUN = 3_000_000
 
 
 def fit(
@@ -85,7 +89,10 @@ def fit(
     doubts = check_reading(
         reading, explainer.forest, sample, frame, *sampled, settings.random_state
     )
-    found = normalize(explainer, sample.buckets, settings.n_synthetic, settings.random_state)
+    found = normalize(
+        explainer, forest, sample.buckets, settings.n_synthetic, settings.random_state
+    )
+    obstacle = _why_trees_cannot_run(forest)
 
     logged = [bucket_predictions(sample.predictions, each.feature_name) for each in logged]
     profile = Profile(
@@ -98,16 +105,18 @@ def fit(
         scale=forest.scale,
         classes=forest.classes,
         prediction_col=prediction_col,
+        trees=None if obstacle else bucket_trees(explainer.forest),
+        rates=found.rates,
     )
-    signals = Signals.learn(profile, sample)
+    signals = Signals.learn(profile, examples := Examples(profile, sample))
     plan = ScanPlan(
         bind_inputs(frame, features, vector, logged),
-        [*accumulators_of(profile.layout), *signals.accumulators],
+        accumulators_of(profile.layout),
         Clock(time, time.calendar.granularity, None) if time else None,
         slice_by,
         finds_extremes=True,
     )
-    counted = scan(frame, plan, profile.layout)
+    counted = scan(frame, signals.added_to(plan), profile.layout)
     if not counted.cells:
         raise DataError(NO_ROWS)
     signals = Signals(replace(profile, layout=counted.layout), signals.learned)
@@ -115,10 +124,22 @@ def fit(
     reference = {k: Summary.total(counted.layout, list(x.values())) for k, x in by_slice.items()}
 
     notes = [*reading.notes, *doubts, *found.notes]
+    notes += [
+        f"This monitor lacks the signals output, joint and skew: {x}." for x in [obstacle] if x
+    ]
+    notes += [note for kind in KINDS for note in kind.notes(profile, examples)]
     if size < min(settings.max_fit_rows, reference[WHOLE].n_rows):
         notes.insert(0, f"The model is large, so its levels come from a sample of {size:,} rows.")
     fitted = Fit(signals, vector, time, slice_by, reference, tuple(notes))
     return calibrated(fitted, by_slice, settings.min_rows)
+
+
+def _why_trees_cannot_run(forest: Forest) -> str | None:
+    if forest.is_outline:
+        return "the model combines columns, which only its library can do"
+    if sum(len(tree.feature) for tree in forest.trees) > _MOST_NODES_RUN:
+        return f"the model has over {_MOST_NODES_RUN:,} nodes, too many for each worker to hold"
+    return None
 
 
 def _numbered(

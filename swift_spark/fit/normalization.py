@@ -11,7 +11,10 @@ import numpy as np
 from swift_spark.base.arrays import Bools, Floats, Ints
 from swift_spark.base.threads import in_threads, spans
 from swift_spark.fit.extraction import Partition
+from swift_spark.fit.rare_events import RareEvents
 from swift_spark.fit.shapley import AnyExplainer, LibraryExplainer
+from swift_spark.models.forest import Forest
+from swift_spark.signals.rates import Rates
 from swift_spark.types import BucketSet
 
 # Work is in the unit of `Explainer.cost`, of which one core does a few billion a second.
@@ -43,6 +46,7 @@ class Normalization:
     explained: Floats
     output_sd: float
     covariation: Floats
+    rates: Rates | None
     notes: list[str]
 
 
@@ -52,26 +56,39 @@ def affordable_rows(explainer: AnyExplainer) -> int:
     return max(min(by_time, _SAMPLE_VALUES // len(explainer.forest.partitions)), _LEAST_ROWS)
 
 
-def normalize(explainer: AnyExplainer, sample: Ints, n_synthetic: int, seed: int) -> Normalization:
+def normalize(
+    explainer: AnyExplainer, forest: Forest, sample: Ints, n_synthetic: int, seed: int
+) -> Normalization:
     """Fit the levels on `sample`, bucket indices with shape (features, rows)."""
     partitions = explainer.forest.partitions
     sample = _in_canonical_order(sample)
     sizes = [partition.buckets.num_buckets for partition in partitions]
     starts = np.cumsum([0, *sizes])
 
+    rare = RareEvents(explainer, forest, sample)
+
     def totals(rows: slice) -> tuple[Any, ...]:
         shap = explainer.shap_values(sample[:, rows])
         slots = (sample[:, rows] + starts[:-1, None]).ravel()
-        sums = np.stack([np.bincount(slots, output.ravel(), starts[-1]) for output in shap])
+        sums = np.stack(
+            [
+                np.bincount(slots, output.ravel(), starts[-1])
+                for output in (*shap, *rare.effects(shap))
+            ]
+        )
         return sums, np.abs(shap).sum(axis=(0, 2)), np.square(shap).sum(axis=(0, 2)), shap.sum(1)
 
     n_outputs, n_rows = len(explainer.expected), sample.shape[1]
-    sums, (absolute, squares) = np.zeros((n_outputs, starts[-1])), np.zeros((2, len(sizes)))
+    sums, (absolute, squares) = (
+        np.zeros((n_outputs + rare.n_outcomes, starts[-1])),
+        np.zeros((2, len(sizes))),
+    )
     raw_outputs = []
     for part in in_threads(totals, spans(n_rows, explainer.chunk_rows)):
         sums, absolute, squares = sums + part[0], absolute + part[1], squares + part[2]
         raw_outputs.append(part[3])
 
+    (sums, effects), raw = np.split(sums, [n_outputs]), np.concatenate(raw_outputs, axis=1)
     counts = [np.bincount(row, minlength=size) for row, size in zip(sample, sizes, strict=True)]
     levels = [
         total / np.maximum(count, 1)
@@ -90,8 +107,9 @@ def normalize(explainer: AnyExplainer, sample: Ints, n_synthetic: int, seed: int
         bucket_sets=[p.buckets.with_levels(x) for p, x in zip(partitions, levels, strict=True)],
         importance=absolute / (n_rows * n_outputs),
         explained=np.minimum(_ratio(variances.sum(axis=1), shap_variance), 1),
-        output_sd=float(np.sqrt(np.concatenate(raw_outputs, axis=1).var(axis=1).mean())),
+        output_sd=float(np.sqrt(raw.var(axis=1).mean())),
         covariation=_ratio(summed.var(axis=1), variances.sum(axis=0)),
+        rates=rare.rates(raw, effects, np.hstack(levels), np.hstack(counts), starts),
         notes=notes,
     )
 

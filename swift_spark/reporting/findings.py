@@ -16,8 +16,8 @@ from swift_spark.alarms.fitted import Fit
 from swift_spark.base import outputs
 from swift_spark.base.files import Location
 from swift_spark.errors import SetupError
-from swift_spark.signals.net_shift import NetShift
-from swift_spark.signals.volume import Volume
+from swift_spark.signals.feature import Features
+from swift_spark.signals.prediction import Prediction
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -51,11 +51,11 @@ class Findings(ABC):
         table = self.table.select(self._columns())
         if model_rows:
             return table
-        kept = table.filter(~pc.field("kind").isin([NetShift.kind, Volume.kind]))
+        kept = table.filter(pc.field("kind").isin([Features.kind, Prediction.kind]))
         return kept.select([name for name in kept.column_names if name not in rows.ON_MODEL_ROWS])
 
     def to_pandas(self, *, model_rows: bool = False) -> pd.DataFrame:
-        """Return a row per feature and prediction column, and on request net shift and volume."""
+        """Return a row per feature and prediction column, and on request those of other kinds."""
         return rows.to_pandas(self._rows(model_rows), self.time_zone)
 
     def to_spark(self, spark: SparkSession | None = None, *, model_rows: bool = False) -> DataFrame:

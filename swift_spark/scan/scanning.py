@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,10 @@ import numpy as np
 from swift_spark.base.arrays import Ints, Numbers, narrow
 from swift_spark.counts.cells import WHOLE, Cell, Slice
 from swift_spark.counts.layout import Layout
+from swift_spark.counts.statistics import Statistics
 from swift_spark.counts.summary import NO_PERIODS, Summary
 from swift_spark.scan.frame import Frame
+from swift_spark.scan.tiers import Parts, Tiers
 from swift_spark.scan.worker import partials
 from swift_spark.scan.worker.accumulators import Accumulator, BucketCounts, OutsideCounts, RowCounts
 from swift_spark.scan.worker.census import Census
@@ -38,25 +41,37 @@ def accumulators_of(layout: Layout) -> list[Accumulator]:
 
 
 def scan(frame: Frame, plan: ScanPlan, layout: Layout) -> Scan:
-    """Count a frame in one pass."""
+    """Count a frame in one pass or, if its equal rows misled a worker's sample, in another."""
     totals = _run(frame, plan)
-    found: dict[tuple[int, int, str | None], dict[tuple[int, int], Numbers]] = defaultdict(dict)
+    found: dict[Cell, Parts] = defaultdict(dict)
     while totals:
         (start, key, value, statistic, part), array = totals.popitem()
         if statistic == partials.EXTREMES:
             # Adding zero drops a -0.
             layout = Layout(layout.columns, array.reshape(-1, 2) * [1, -1] + 0.0, layout.calendar)
         else:
-            found[start, key, value][statistic, part] = array
+            found[_cell(plan.slice_keys, start, key, value)][statistic, part] = array
+
+    sampled: dict[Cell, Statistics] = defaultdict(dict)
+    if plan.sampler:
+        samples = {cell: Tiers(plan.sampler.sampling, parts) for cell, parts in found.items()}
+        if lacking := [each.first for each in samples.values() if not each.is_complete]:
+            return scan(frame, plan.up_to_tier(min(lacking)), layout)
+        while samples:
+            cell, tiers = samples.popitem()
+            sampled[cell] = tiers.statistics(is_whole=cell.slice == WHOLE)
 
     joiners = {each.name: _Joiner(number, each) for number, each in enumerate(plan.accumulators)}
     cells = {}
     while found:
-        place, parts = found.popitem()
-        statistics = {name: joiner.join(parts) for name, joiner in joiners.items()}
-        periods = parts.get((partials.PERIODS, 0), NO_PERIODS)
-        cells[_cell(plan.slice_keys, *place)] = Summary(layout, statistics, periods)
-    return Scan(layout, cells | _whole_table(cells, plan.slice_keys, layout))
+        cell, parts = found.popitem()
+        if cell.slice != WHOLE or not plan.slice_keys:
+            statistics = {name: joiner.join(parts) for name, joiner in joiners.items()}
+            cells[cell] = Summary(layout, statistics, parts.get((partials.PERIODS, 0), NO_PERIODS))
+    cells |= _whole_table(cells, plan.slice_keys, layout)
+    return Scan(
+        layout, {k: replace(x, statistics={**x.statistics, **sampled[k]}) for k, x in cells.items()}
+    )
 
 
 def survey(frame: Frame, clock: Clock, slice_keys: Sequence[str]) -> dict[Cell, tuple[int, Ints]]:
@@ -92,7 +107,7 @@ class _Joiner:
         firsts = range(0, accumulator.size, partials.PART_SIZE)
         self._zeros = {(number, i): zeros[at:][: partials.PART_SIZE] for i, at in enumerate(firsts)}
 
-    def join(self, parts: dict[tuple[int, int], Numbers]) -> Numbers:
+    def join(self, parts: Parts) -> Numbers:
         arrays = [parts.get(address, zeros) for address, zeros in self._zeros.items()]
         return narrow(np.concatenate(arrays) if len(arrays) > 1 else arrays[0])
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from swift_spark.base.arrays import Floats
+from swift_spark.base.arrays import Bools, Floats
 from swift_spark.counts.lookup import NULL_BUCKET
 from swift_spark.counts.summary import Summary
 from swift_spark.types import BucketSet
@@ -68,13 +68,19 @@ class Explanation:
 
 
 def explain(
-    baseline: Summary, current: Summary, column: int, output: int, unit: str, class_name: str | None
+    baseline: Summary,
+    current: Summary,
+    column: int,
+    output: int,
+    unit: str,
+    class_name: str | None,
+    levels: Floats | None = None,
 ) -> Explanation:
-    """Explain one column's shift in one model output, whose levels measure `unit`."""
+    """Explain one column's shift in one output, whose levels (or those given) measure `unit`."""
     layout = current.layout
     buckets, span = layout.columns[column], layout.span(column)
     before, after = baseline.counts[span] / baseline.n_rows, current.counts[span] / current.n_rows
-    levels = layout.ranking.levels[output, span]
+    levels = (layout.ranking.levels if levels is None else levels)[output, span]
     offsets, growth, filled = levels - before @ levels, after - before, before + after
     # Rows that move into a neutral range have no effect there, yet that is where they went. So a
     # move also counts for itself, at the size of a typical offset.
@@ -187,6 +193,16 @@ def describe(buckets: BucketSet, group: Sequence[int]) -> str:
     if all("." in edge.text and not edge.is_above for edge in (lower, upper)):
         return f"{name} between {lower.text} and {upper.text}"  # Midpoints, which no row holds.
     return f"{name} {above} and {below}"
+
+
+def describe_any(buckets: BucketSet, chosen: Bools, has_rows: Bools) -> str:
+    """Name any set of buckets, and leave out missing values and labels that no row has."""
+    ordinary = np.flatnonzero(chosen[1:] & (has_rows[1:] | (not buckets.is_categorical))) + 1
+    groups = [ordinary]
+    if not buckets.is_categorical:
+        groups = np.split(ordinary, np.flatnonzero(np.diff(ordinary) > 1) + 1)[:_MOST_LABELS]
+    groups += [np.array([NULL_BUCKET])] * bool(chosen[NULL_BUCKET] and has_rows[NULL_BUCKET])
+    return " or ".join(describe(buckets, each.tolist()) for each in groups if len(each))
 
 
 def name_labels(buckets: BucketSet, group: Sequence[int]) -> str:

@@ -21,6 +21,7 @@ class NetShift(Signal):
 
     kind = "model"
     names = ("net_shift",)
+    follows_features = True
 
     def __init__(self, profile: Profile, learned: Learned) -> None:
         super().__init__(profile, learned)

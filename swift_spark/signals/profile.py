@@ -1,11 +1,15 @@
-"""What a fit learns about the model. It holds no rows and no trees."""
+"""What a fit learns about the model. It holds no rows."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from swift_spark.base.arrays import Bools, Floats
+from swift_spark.base.names import digest
 from swift_spark.counts.layout import Layout
+from swift_spark.scan.worker.trees import BucketTrees
+from swift_spark.signals.rates import Rates
 from swift_spark.types import BucketSet
 
 
@@ -26,6 +30,8 @@ class Profile:
         For each output, the variance of a row's summed levels over the sum of their variances.
     scale, classes
         What the raw output is, such as "log-odds", and the names of a multiclass model's outputs.
+    trees, rates
+        The trees, where they can be run on buckets, and the levels of any rare outcomes.
     """
 
     layout: Layout
@@ -37,6 +43,8 @@ class Profile:
     scale: str
     classes: tuple[str, ...]
     prediction_col: str | None
+    trees: BucketTrees | None = None
+    rates: Rates | None = None
 
     @property
     def feature_columns(self) -> slice:
@@ -46,3 +54,14 @@ class Profile:
     @property
     def features(self) -> tuple[BucketSet, ...]:
         return self.layout.columns[self.feature_columns]
+
+    def require_trees(self) -> BucketTrees:
+        """Return the trees, for a signal that was learned from them."""
+        if self.trees is None:
+            raise ValueError("it lacks its trees")
+        return self.trees
+
+    @cached_property
+    def trees_id(self) -> bytes:
+        """Equal for two fits only if their trees are."""
+        return digest(*(each.astype("<f8").tobytes() for each in self.require_trees())).encode()

@@ -10,18 +10,23 @@ import numpy as np
 from swift_spark.base.names import Name
 from swift_spark.base.words import listed
 from swift_spark.errors import UnknownKeyError, did_you_mean
-from swift_spark.scan.frame import Sample
+from swift_spark.scan.worker.plan import ScanPlan
+from swift_spark.scan.worker.sampling import Sampler, Sampling
 from swift_spark.signals.bucketed import Bucketed
+from swift_spark.signals.examples import Examples
 from swift_spark.signals.feature import Features
+from swift_spark.signals.joint import Joint
 from swift_spark.signals.net_shift import NetShift
+from swift_spark.signals.output import Output
 from swift_spark.signals.prediction import Prediction
 from swift_spark.signals.profile import Profile
 from swift_spark.signals.signal import Learned, Signal, Watched
+from swift_spark.signals.skew import Skew
 from swift_spark.signals.volume import Volume
 from swift_spark.stats.pairs import Pairs
 
 # In the order of their result rows.
-KINDS: list[type[Signal]] = [Features, Prediction, NetShift]
+KINDS: list[type[Signal]] = [Features, Prediction, NetShift, Output, Joint, Skew]
 
 Kind = TypeVar("Kind", bound=Signal)
 
@@ -39,6 +44,8 @@ class Signals:
         For each name, the column of the layout that it stands for, or -1.
     n_compared, spreads
         The number of names before the volume, and the spread of each.
+    accumulators, sampling
+        What they need from a scan beside the bucket counts.
     """
 
     def __init__(self, profile: Profile, learned: Mapping[str, Learned | None]) -> None:
@@ -50,6 +57,8 @@ class Signals:
         self.compared = [(each, i) for each in self._all for i in range(len(each.names))]
         self.n_compared = len(self.compared)
         self.spreads = np.array([each.spread or 1.0 for each, _ in self.compared])
+        self.optimisms = np.array([each.optimism for each, _ in self.compared]) / self.spreads
+        self.is_beyond_noise = np.array([each.is_beyond_noise for each, _ in self.compared])
         self.keys = [(each.kind, each.names[i]) for each, i in self.owners]
         ends = np.cumsum([len(each.names) for each in self.watched]).tolist()
         self._spans = {
@@ -61,11 +70,24 @@ class Signals:
             [x.columns.start + i if x.columns.stop else -1 for x, i in self.owners]
         )
         self.accumulators = [accumulator for each in self._all for accumulator in each.accumulators]
+        sampled = [statistic for each in self._all for statistic in each.sampled]
+        self.sampling = Sampling(profile.require_trees(), sampled) if sampled else None
+        self._needs = {
+            each.kind: {x.name for x in each.accumulators} | {x.name for x in each.sampled}
+            for each in self._all
+        }
+        self.is_for_slices = np.array([each.is_for_slices for each, _ in self.owners])
 
     @classmethod
-    def learn(cls, profile: Profile, sample: Sample) -> Signals:
+    def learn(cls, profile: Profile, examples: Examples) -> Signals:
         """Return the signals of every kind that applies."""
-        return cls(profile, {kind.kind: kind.learn(profile, sample) for kind in KINDS})
+        return cls(profile, {kind.kind: kind.learn(profile, examples) for kind in KINDS})
+
+    def added_to(self, plan: ScanPlan) -> ScanPlan:
+        """Return a plan that also gathers what the signals need."""
+        accumulators = [*plan.accumulators, *self.accumulators]
+        sampler = None if self.sampling is None else Sampler(self.sampling)
+        return plan._replace(accumulators=accumulators, sampler=sampler)
 
     def __iter__(self) -> Iterator[Signal]:
         return iter(self._all)
@@ -97,11 +119,10 @@ class Signals:
         lacking = [repr(kind.kind) for kind in KINDS if kind.kind not in self.learned]
         if not lacking:
             return []
-        return [
-            f"This monitor is older than the signal {listed(lacking, 9)}. Fit it again to add that."
-        ]
+        named = f"signal{'s' * (len(lacking) > 1)} {listed(lacking, 9)}"
+        return [f"This monitor is older than the {named}. Fit it again to watch all."]
 
     def counted_in(self, pairs: Pairs) -> list[Signal]:
         """Return the signals whose statistics both sides have."""
         known = pairs.before.keys() & pairs.after.keys()
-        return [each for each in self._all if all(x.name in known for x in each.accumulators)]
+        return [each for each in self._all if known >= self._needs[each.kind]]

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from swift_spark.base.arrays import Bools, Floats
 from swift_spark.base.settings import VerdictSettings
 from swift_spark.counts.summary import Summary
-from swift_spark.scan.frame import Sample
 from swift_spark.scan.worker.accumulators import Accumulator
+from swift_spark.scan.worker.sampling import Sampled
+from swift_spark.signals.examples import Examples
 from swift_spark.signals.profile import Profile
 from swift_spark.stats.pairs import Pairs
 
@@ -35,12 +36,18 @@ class Watched(ABC):
         The columns of the layout that its names stand for, if any.
     classes
         The names of its outputs, if it has several.
+    is_for_slices
+        False if only the whole table has its rows.
+    follows_features
+        Whether it moves because features do, so that accepting their drift accepts its own.
     """
 
     kind: ClassVar[str]
     names: Sequence[str]
     columns: slice = slice(0, 0)
     classes: Sequence[str] = ()
+    is_for_slices: ClassVar[bool] = True
+    follows_features: ClassVar[bool] = False
 
     @abstractmethod
     def unit(self, output: int | None = None) -> str:
@@ -62,21 +69,33 @@ class Signal(Watched):
     ----------
     spread
         The standard deviation on the reference, in which `min_effect` counts.
-    accumulators
-        What it needs from a scan beside the bucket counts. Executors run them, so they may use
-        only NumPy, pandas and pyarrow.
+    accumulators, sampled
+        What it needs from a scan beside the bucket counts: of all rows, and of those that the trees
+        are run on. Executors run them, so they may use only NumPy, pandas and pyarrow.
+    optimism
+        How far it moves from the reference just because the model was trained on that.
+    is_beyond_noise
+        Whether `min_effect` counts on top of its sampling noise.
     """
 
     spread: float
     accumulators: Sequence[Accumulator] = ()
+    sampled: Sequence[Sampled] = ()
+    optimism: float = 0.0
+    is_beyond_noise: ClassVar[bool] = False
 
     def __init__(self, profile: Profile, learned: Learned) -> None:
         self.profile = profile
 
     @classmethod
-    def learn(cls, profile: Profile, sample: Sample) -> Learned | None:
+    def learn(cls, profile: Profile, examples: Examples) -> Learned | None:
         """Return, as JSON values, what it keeps of the fit's sample. None if it does not apply."""
         return {}
+
+    @classmethod
+    def notes(cls, profile: Profile, examples: Examples) -> Iterable[str]:
+        """Return what the fit should tell of it."""
+        return ()
 
     @abstractmethod
     def measure(self, pairs: Pairs) -> Moves:

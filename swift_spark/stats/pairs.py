@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Hashable
 from copy import copy
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.stats import hypergeom
@@ -11,6 +13,8 @@ from swift_spark.base.arrays import Floats, widen
 from swift_spark.counts.layout import Layout
 from swift_spark.counts.statistics import BUCKETS, OUTSIDE, Statistics
 from swift_spark.counts.summary import Summary
+
+Result = TypeVar("Result")
 
 
 class Pairs:
@@ -34,7 +38,7 @@ class Pairs:
         self._counts = self.before[BUCKETS], self.after[BUCKETS]
         self.n_before, self.n_after = (x[:, layout.span(0)].sum(axis=1) for x in self._counts)
         self.per_row = np.sqrt(1 / self.n_before + 1 / self.n_after)[:, None]
-        self._noise: Floats | None = None
+        self._known: dict[Hashable, Any] = {}
         self._measure(order)
 
     @classmethod
@@ -49,6 +53,13 @@ class Pairs:
         other._measure(order)
         return other
 
+    def once(self, key: Hashable, work: Callable[[], Result]) -> Result:
+        """Return what `work` gives, which is done only once for these pairs, in whatever order."""
+        if key not in self._known:
+            self._known[key] = work()
+        found: Result = self._known[key]
+        return found
+
     def noise(self) -> Floats:
         """Return the size of each column's W1 from sampling alone, as (pairs, columns).
 
@@ -56,10 +67,9 @@ class Pairs:
         """
         from swift_spark.stats.shares import noises
 
-        if self._noise is None:
-            both = sum(noises(self.layout.ranking, each) for each in self._counts)
-            self._noise = both / 2 * self.per_row
-        return self._noise
+        ranking, (before, after) = self.layout.ranking, self._counts
+        both = self.once("noise", lambda: noises(ranking, before) + noises(ranking, after))
+        return np.asarray(both / 2 * self.per_row)
 
     def oddities(self) -> Floats:
         """Return `shares.oddities`."""
@@ -83,4 +93,5 @@ class Pairs:
     def _measure(self, order: int) -> None:
         from swift_spark.stats.transport import distances
 
+        self.order = order
         self.distances, self.shifts = distances(self.layout.ranking, *self._counts, int(order))

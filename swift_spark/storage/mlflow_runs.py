@@ -18,6 +18,7 @@ from swift_spark.counts.cells import WHOLE
 from swift_spark.errors import ConfigError, SetupError, StorageError, SwiftError
 from swift_spark.signals.feature import Features
 from swift_spark.signals.net_shift import NetShift
+from swift_spark.signals.prediction import Prediction
 from swift_spark.signals.volume import Volume
 
 _MODEL_METRICS = ("n_rows", "swift_max", "swift_mean", "swift_weighted")
@@ -86,8 +87,10 @@ def _metrics(table: pa.Table) -> Iterator[tuple[str, float, int, int]]:
             )
         elif row["kind"] == Volume.kind:
             values = {"expected_rows": row["n_baseline_rows"]}
-        else:
+        elif row["kind"] in (Features.kind, Prediction.kind):
             values = {_key(row["feature_name"], keys): row["swift_score"]}
+        else:
+            values = {f"{row['kind']}_score": row["swift_score"]}
         start = row["window_start"]
         seconds = int(start.timestamp() if start else time.time())
         for key, value in values.items():

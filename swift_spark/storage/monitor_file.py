@@ -1,4 +1,4 @@
-"""The monitor file: versioned JSON with a checksum. No pickle, no rows, no model."""
+"""The monitor file: versioned JSON with a checksum. No pickle and no rows."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Base64Bytes, Field, JsonValue, NonNegativeFloat, PositiveFloat
+from pydantic import Base64Bytes, Field, JsonValue, NonNegativeFloat
 
 from swift_spark.alarms.fitted import Fit, Former
 from swift_spark.alarms.readings import MEASURES
@@ -18,21 +18,25 @@ from swift_spark.alarms.thresholds import (
     Thresholds,
 )
 from swift_spark.base import files, limits, outputs
-from swift_spark.base.arrays import narrow
+from swift_spark.base.arrays import narrow, widen
 from swift_spark.base.periods import Calendar, TimeColumn
 from swift_spark.base.settings import Settings, Strict
 from swift_spark.bucketing import build_buckets, build_category_buckets
 from swift_spark.counts.cells import WHOLE, Slice
+from swift_spark.counts.codec import pack, unpack
 from swift_spark.counts.layout import Layout
 from swift_spark.counts.lookup import Label
 from swift_spark.counts.peers import Matching, Peers
+from swift_spark.counts.statistics import SAMPLE
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, DataError, FormatError, SwiftError
 from swift_spark.scan.binding import Vector
 from swift_spark.scan.scanning import accumulators_of
+from swift_spark.scan.worker.trees import BucketTrees
 from swift_spark.signals.feature import Features
 from swift_spark.signals.net_shift import NetShift
 from swift_spark.signals.profile import Profile
+from swift_spark.signals.rates import Rates
 from swift_spark.signals.registry import KINDS, Signals
 from swift_spark.storage.comparisons import as_text, from_bytes
 from swift_spark.storage.format_1.monitor import upgraded
@@ -77,6 +81,11 @@ class _Backtest(Strict):
     peaks: list[tuple[str | None, Base64Bytes]]
 
 
+class _Rates(Strict):
+    names: list[str] = Field(min_length=1)
+    levels: list[list[Annotated[float, Field(gt=0, le=1)]]]
+
+
 class _Former(Strict):
     id_then: str
     id_now: str | None
@@ -87,7 +96,7 @@ class _Slice(Strict):
     value: str | None
     statistics: dict[str, list[_Count] | list[_Level]]
     peers: _Peers | None = None
-    rhythm: list[PositiveFloat] | None = None
+    rhythm: list[Annotated[float, Field(gt=0, le=1e6)]] | None = None
     share: float | None = Field(default=None, ge=0, le=1)
     usual: Base64Bytes | None = None
 
@@ -116,6 +125,9 @@ class _Fit(Strict):
     reference: list[_Slice]
     backtest: _Backtest
     notes: list[str]
+    trees: Base64Bytes | None
+    rates: _Rates | None
+    last_period: int | None
     former: _Former | None
 
 
@@ -211,7 +223,7 @@ def _describe(fit: Fit) -> dict[str, Any]:
             found["usual"] = as_text(usual)
         return found
 
-    time = fit.time
+    time, trees, rates = fit.time, fit.profile.trees, fit.profile.rates
     return {
         "columns": list(map(column, fit.layout.columns, fit.layout.ranges.tolist())),
         "features_col": fit.vector.column,
@@ -221,6 +233,9 @@ def _describe(fit: Fit) -> dict[str, Any]:
         },
         **{k: getattr(fit.profile, k) for k in ("output_sd", "scale", "classes", "prediction_col")},
         "signals": list(fit.signals.learned.items()),
+        "trees": trees and b64encode(pack(trees._asdict())).decode(),
+        "rates": rates and {"names": rates.names, "levels": rates.levels.tolist()},
+        "last_period": fit.last_period,
         "former": fit.former and fit.former._asdict(),
         "slice_by": fit.slice_by,
         "notes": fit.notes,
@@ -264,6 +279,7 @@ def _rebuild(stored: _Fit) -> Fit:
         peers={where: _peers(x.peers) for where, x in slices.items() if x.peers},
         rhythms={where: np.array(x.rhythm) for where, x in slices.items() if x.rhythm},
         shares={where: x.share for where, x in slices.items() if x.share is not None},
+        last_period=stored.last_period,
     )
     n_slots = 168 if time and time.calendar.granularity == "hour" else 7
     _require(all(len(each) == n_slots for each in fit.rhythms.values()))
@@ -285,6 +301,15 @@ def _profile(stored: _Fit, time: TimeColumn | None) -> Profile:
         np.array([column.range for column in stored.columns]),
         time.calendar if time else None,
     )
+    starts, trees, rates = layout.starts[: n_features + 1], None, None
+    if stored.trees is not None:
+        trees = BucketTrees(
+            **{k: widen(x).ravel() for k, x in unpack(stored.trees).items()}
+        ).checked()
+        _require(np.array_equal(trees.starts, starts) and len(trees.base) == outputs)
+    if stored.rates:
+        rates = Rates(tuple(stored.rates.names), np.array(stored.rates.levels))
+        _require(rates.levels.shape == (len(rates.names), starts[-1]))
     return Profile(
         layout=layout,
         used=np.array(stored.used),
@@ -295,16 +320,22 @@ def _profile(stored: _Fit, time: TimeColumn | None) -> Profile:
         scale=stored.scale,
         classes=tuple(stored.classes),
         prediction_col=stored.prediction_col,
+        trees=trees,
+        rates=rates,
     )
 
 
 def _summary(stored: _Slice, signals: Signals) -> Summary:
     layout, statistics = signals.profile.layout, {}
-    for each in (*accumulators_of(layout), *signals.accumulators):
-        statistics[each.name] = narrow(np.array(stored.statistics[each.name], each.dtype))
-        _require(statistics[each.name].shape == (each.size,))
+    shapes = {x.name: (x.size, x.dtype) for x in (*accumulators_of(layout), *signals.accumulators)}
+    if sampling := signals.sampling:
+        shapes |= {x.name: (x.size, np.int64) for x in sampling.of(is_whole=stored.key is None)}
+        shapes[SAMPLE] = 3, np.float64
+    for name, (size, dtype) in shapes.items():
+        statistics[name] = narrow(np.array(stored.statistics[name], dtype))
+        _require(statistics[name].shape == (size,))
     summary = Summary(layout, statistics).checked()
-    _require(summary.n_rows > 0)
+    _require(summary.n_rows > 0 and (statistics.get(SAMPLE, np.ones(1)) > 0).all())
     return summary
 
 

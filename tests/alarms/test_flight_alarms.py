@@ -76,7 +76,7 @@ def test_a_fault_pages_on_its_feature_and_no_other(monitor, spring, fault, windo
     first = {"day": "2013-04-07", "week": "2013-04-01"}[window]
     faulty = planted(spring, fault, between(spring, first, "2013-04-08"))
     added = pages(monitor, faulty, window) - pages(monitor, spring, window)
-    assert {name for name, _ in added} - {"net_shift"} == {FAULTS[fault][0]}
+    assert {name for name, _ in added} - {"net_shift", "output"} == {FAULTS[fault][0]}
 
 
 @pytest.mark.parametrize("fault", FAULTS)

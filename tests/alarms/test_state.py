@@ -171,7 +171,7 @@ def test_one_fault_is_one_story():
         track(rows.assign(z=rows.z.mask(is_last & where)), slice_by=["shop"])
         for where in (True, rows.shop == "b")
     )
-    lead = "Drift in the week of 2024-04-08: 1 of 5 features and net shift"
+    lead = "Drift in the week of 2024-04-08: 1 of 5 features, net shift and model output"
     assert (everywhere.verdict, in_one.verdict) == (f"{lead}.", f"{lead}, all from shop = b.")
     assert [repr(each).count("missing z grew") for each in (everywhere, in_one)] == [1, 1]
     assert "Where shop = b, missing z grew" in repr(in_one)

@@ -46,7 +46,7 @@ def test_a_reference_that_is_a_sample_says_nothing_of_volume():
     assert set(volume(track(weeks(*[(0, 20_000)] * 4)))) == {"ok"}
     result = support.monitor(timed=True).test(weeks((0, 40)))
     assert (result.volume, result.has_drift) == (None, False)
-    with pytest.raises(SwiftError, match="A test has no volume"):
+    with pytest.raises(SwiftError, match="Only tracked windows have a volume"):
         result["row_count"]
 
 
@@ -146,7 +146,9 @@ def test_an_open_alarm_still_calls_for_action_on_a_quiet_day():
         for shift in (0, 2)
     )
     assert sound.alarms().empty
-    assert faulty.verdict.endswith("nothing was judged. Still in alarm: x and net shift.")
+    assert faulty.verdict.endswith(
+        "nothing was judged. Still in alarm: x, net shift and model output."
+    )
     assert faulty.alarms().feature_name.tolist() == ["x", "net_shift"]
 
 

@@ -9,12 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from swift_spark.fit.bucket_trees import bucket_trees
 from swift_spark.fit.extraction import extract
 from swift_spark.fit.proof import prove
 from swift_spark.fit.shapley import Explainer
 from swift_spark.models.dispatch import read_model
 from swift_spark.models.forest import LEAF
 from swift_spark.models.reading import Hints
+from swift_spark.scan.worker.trees import Runner
 
 _TABLES = TemporaryDirectory()
 
@@ -43,12 +45,20 @@ def to_spark(spark, rows):
 def explain(forest, rows):
     """Return raw outputs (rows, outputs) and SHAP values (rows, outputs, features)."""
     explainer = Explainer(extract(forest))
-    buckets = [
-        partition.buckets.lookup.locate(pa.array(rows[name], from_pandas=True), name)
-        for name, partition in zip(forest.feature_names, explainer.forest.partitions, strict=True)
-    ]
-    shap = explainer.shap_values(np.stack(buckets)).transpose(2, 0, 1)
+    shap = explainer.shap_values(_buckets(explainer.forest, rows)).transpose(2, 0, 1)
     return shap.sum(axis=2) + explainer.expected, shap
+
+
+def run_as_scans_do(forest, rows):
+    """Return raw outputs (rows, outputs), from the trees in the form that executors get."""
+    extracted = extract(forest)
+    return Runner(bucket_trees(extracted).checked()).outputs(_buckets(extracted, rows)).T
+
+
+def _buckets(forest, rows):
+    columns = (each.buckets for each in forest.partitions)
+    values = ((x, pa.array(rows[x.feature_name], from_pandas=True)) for x in columns)
+    return np.stack([x.lookup.locate(own, x.feature_name) for x, own in values])
 
 
 def proven(reading):

@@ -6,7 +6,7 @@ import pytest
 
 from swift_spark.fit.extraction import extract
 from swift_spark.types import BucketType
-from tests.models.helpers import explain, proven, shapley_by_definition
+from tests.models.helpers import explain, proven, run_as_scans_do, shapley_by_definition
 
 
 def ends(bucket, case, name):
@@ -46,9 +46,9 @@ def test_the_forest_gives_the_librarys_raw_output(case):
     rows = pd.concat([case.rows, *paired_rows(case, reading.forest)], ignore_index=True)
     expected = case.raw(rows).reshape(len(rows), -1)
     assert expected.std() > 0.01
-    actual = explain(proven(reading), rows)[0]
-    assert actual.shape == expected.shape
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=reading.tolerance / 10)
+    for actual in (explain(proven(reading), rows)[0], run_as_scans_do(reading.forest, rows)):
+        assert actual.shape == expected.shape
+        np.testing.assert_allclose(actual, expected, rtol=0, atol=reading.tolerance / 10)
 
 
 def test_both_ends_of_every_bucket_reach_the_same_leaves(case):

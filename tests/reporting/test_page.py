@@ -51,8 +51,8 @@ def test_the_verdict_comes_first_and_each_alarm_is_explained_and_plotted(drifted
     sections = [drifted.verdict, "History", "Slices in alarm", "What moved", "Scores"]
     assert sorted(sections, key=page.text.index) == sections
     assert page.text.count(drifted.explain("kind").sentence) == 2
-    # A heat map, two plots for each feature, and a timeline for the net shift.
-    assert page.tags.count("img") == 1 + 2 * 3 + 1
+    # A heat map, two plots for each feature, and a timeline each for net shift and output.
+    assert page.tags.count("img") == 1 + 2 * 3 + 2
 
 
 def test_the_page_needs_nothing_beside_it(html):

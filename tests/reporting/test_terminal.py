@@ -18,7 +18,7 @@ def flowing(findings):
     [
         (table(), "No drift: 3 features checked."),
         (table(9), "Too few rows: 9 cannot rule out drift."),
-        (broken(), "Drift: 3 of 3 features and net shift."),
+        (broken(), "Drift: 3 of 3 features, net shift and model output."),
     ],
 )
 def test_a_result_begins_with_its_verdict(rows, verdict):
@@ -39,8 +39,11 @@ def test_a_drifted_prediction_column_is_not_called_calm():
         (None, "No data on 2024-03-02: nothing was judged."),
         (table(9), "Too few rows on 2024-03-02: 9 cannot rule out drift."),
         (table(shop="a"), "Missing data on 2024-03-02: the rows of 1 slice stopped."),
-        (broken(), "Drift on 2024-03-02: 3 of 3 features and net shift."),
-        (broken(shop="a"), "Drift on 2024-03-02: 3 of 3 features, net shift and 1 slice."),
+        (broken(), "Drift on 2024-03-02: 3 of 3 features, net shift and model output."),
+        (
+            broken(shop="a"),
+            "Drift on 2024-03-02: 3 of 3 features, net shift, model output and 1 slice.",
+        ),
     ],
 )
 def test_a_report_begins_with_the_verdict_on_its_latest_window(last, verdict):
@@ -59,7 +62,7 @@ def test_gaps_are_named_and_do_not_end_an_alarm():
     text = flowing(report(broken(), table(), broken(), None, table(9), broken()))
     assert "2024-03-04 0 no data 2024-03-05 9 too few rows" in text
     assert "1 day had no data and got no verdict: 2024-03-04." in text
-    assert text.count("in drift since 2024-03-03") == 4
+    assert text.count("in drift since 2024-03-03") == 5
 
 
 def test_a_lasting_alarm_is_told_against_the_window_before_it():
@@ -97,7 +100,7 @@ def test_long_lists_are_cut_with_a_count_and_fit_80_columns():
     tracked = shop.large_report(30, 2, n_slices=15)
     lines = repr(tracked).splitlines()
     assert max(map(len, lines)) <= 80
-    assert {"18 more features, 18 in drift", "23 more explanations", "3 more slices"} <= set(lines)
+    assert {"18 more features, 18 in drift", "24 more explanations", "3 more slices"} <= set(lines)
     highest = tracked.result().drifted_features[0]
     first_row = lines[[line.startswith("Feature") for line in lines].index(True) + 1]
     assert first_row.split()[0].endswith(highest[-10:])

@@ -7,7 +7,7 @@ import shap
 from chispa import assert_df_equality
 
 from swift_spark import SWIFTMonitor
-from swift_spark.scan.worker import counting, partials
+from swift_spark.scan.worker import counting, partials, sampling
 from swift_spark.storage.monitor_file import fit_id
 from tests import support
 
@@ -117,18 +117,23 @@ def test_tracking_equals_pandas(spark, on_spark):
 
 def test_small_buffers_give_the_counts_of_a_pandas_group_by(monkeypatch):
     monkeypatch.setattr(counting, "_BUFFER_BYTES", 1)
-    monkeypatch.setattr(counting, "_TOTALS_AT_ONCE", 1000)
+    monkeypatch.setattr(counting, "TOTALS_AT_ONCE", 1000)
+    monkeypatch.setattr(sampling, "TOTALS_AT_ONCE", 1000)
     monkeypatch.setattr(partials, "PART_SIZE", 16)
     monitor, rows = support.monitor(), support.table(70_000, 1, days=9, shift=2)
     rows = rows.sample(frac=1, random_state=0)
-    found = monitor.track(rows, "ts", "day", ["shop", "city"]).to_pandas()
+    found = monitor.track(rows, "ts", "day", ["shop", "city"]).to_pandas(model_rows=True)
     reference = support.table(16_800).x
     rows = rows.assign(
         missing=rows.z.isna(), outside=~rows.x.between(reference.min(), reference.max())
     )
+    rows["raw"] = support.model().predict(support.model_inputs(rows))
     for key in ("shop", "city"):
         groups = rows.groupby([rows.ts.dt.date, key])
         x, z = (found[(found.slice_key == key) & (found.feature_name == name)] for name in "xz")
         assert x.n_rows.tolist() == groups.size().tolist()
         assert x.out_of_range_share.tolist() == pytest.approx(groups.outside.mean().tolist())
         assert z.null_share.tolist() == pytest.approx(groups.missing.mean().tolist())
+        output = found[(found.slice_key == key) & (found.kind == "output")]
+        assert output.n_sampled_rows.tolist() == groups.size().tolist()
+        assert np.ptp(output["shift"].to_numpy() - groups.raw.mean().to_numpy()) < 0.01

@@ -82,7 +82,7 @@ def test_it_shows_in_the_scan_the_stored_tables_and_the_displays(spark, lake, re
     assert (rows[1].shift, rows[1].threshold_rule) == (pytest.approx(shift), "usual level")
 
     shown = capsys.readouterr().out
-    assert shown.startswith("Drift on 2024-04-02: signs.")
+    assert shown.startswith("Drift on 2024-04-02: feature combinations and signs.")
     for text in (shown, (lake.folder / "page.html").read_text()):
         assert f"the signs agree in {shift:+.0%} of rows" in text
 
@@ -97,7 +97,8 @@ def test_an_older_monitor_asks_for_a_refit_which_keeps_its_history(lake, registe
 
     fit_into(lake)
     lake.hold(*map(day, range(2, 7)))
-    found = lake.run(7, **DAILY).to_pandas().query("slice_key.isna()").set_index("feature_name")
+    found = lake.run(7, **DAILY).to_pandas(model_rows=True)
+    found = found.query("slice_key.isna()").set_index("feature_name")
     assert found.status["x"].tolist() == ["ok"] * 7
     assert found.status["signs"].tolist() == ["no data"] * 2 + ["ok"] * 5
     assert pd.isna(found.is_drifted["signs"]).tolist() == [True] * 2 + [False] * 5

@@ -44,17 +44,21 @@ def ask(
         digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
     cached = OUT / f"{peer.lower()}-{digest.hexdigest()[:16]}.parquet"
     if not cached.exists():
-        python = (venv or _install(peer)).absolute() / "bin" / "python"
         OUT.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=OUT) as folder:
             for name, table in files.items():
                 Path(folder, name).parent.mkdir(exist_ok=True)
                 table.to_parquet(Path(folder, name), index=False)
-            command = [python, "-m", f"{__package__}.worker", peer, PERIODS[window], folder]
-            quiet = os.environ | dict.fromkeys(NO_TELEMETRY, "1")
-            subprocess.run(command, cwd=ROOT, env=quiet, check=True)
+            run_in(peer, f"{__package__}.worker", peer, PERIODS[window], folder, venv=venv)
             Path(folder, "verdicts.parquet").replace(cached)
     return pd.read_parquet(cached)
+
+
+def run_in(peer: str, module: str, *arguments: str, venv: Path | None = None) -> None:
+    """Run a module in a peer's environment, with its telemetry off."""
+    python = (venv or _install(peer)).absolute() / "bin" / "python"
+    quiet = os.environ | dict.fromkeys(NO_TELEMETRY, "1")
+    subprocess.run([python, "-m", module, *arguments], cwd=ROOT, env=quiet, check=True)
 
 
 def _files(data: Dataset, trials: Sequence[Trial]) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from swift_spark.base.arrays import Ints, Numbers
+from swift_spark.base.arrays import Floats, Ints, Numbers
 from swift_spark.counts.lookup import Intervals, as_numbers
 from swift_spark.scan.worker.accumulators import Marks, Rows
 from swift_spark.scan.worker.census import Census
@@ -19,36 +19,41 @@ from swift_spark.scan.worker.partials import (
     EXTREMES,
     NO_SLICE,
     PERIODS,
+    TOTALS_AT_ONCE,
     cells_of,
     in_parts,
     partials_of,
 )
 from swift_spark.scan.worker.plan import ScanPlan
+from swift_spark.scan.worker.sampling import Grouping
 from swift_spark.scan.worker.slices import SliceValues
 from swift_spark.scan.worker.times import NO_TIME, OUT_OF_RANGE
 
 _BUFFER_BYTES = 32 * 2**20
-_TOTALS_AT_ONCE = 5 * 2**20
 
 
 class _Marked(NamedTuple):
-    """Rows as small numbers: their times, their slices, and the marks of each accumulator."""
+    """Rows as small numbers: their times, their slices, and the marks of each accumulator.
+
+    For a sample, they also keep their logged predictions.
+    """
 
     starts: Ints
     periods: Ints
     slices: list[Ints]
     marks: list[Marks]
+    logged: Floats = np.zeros(0)
 
     @property
     def nbytes(self) -> int:
-        columns = [*self.slices, *(column for marks in self.marks for column in marks.values())]
+        columns = [self.logged, *self.slices, *(x for marks in self.marks for x in marks.values())]
         return sum(column.nbytes for column in columns) + 32 * len(self.starts)
 
     @classmethod
     def joined(cls, parts: Sequence[_Marked]) -> _Marked:
         if len(parts) == 1:
             return parts[0]
-        starts, periods, slices, marks = zip(*parts, strict=True)
+        starts, periods, slices, marks, logged = zip(*parts, strict=True)
 
         def column(some: Sequence[Marks], slot: int) -> Numbers:
             pairs = zip(some, starts, strict=True)
@@ -60,12 +65,16 @@ class _Marked(NamedTuple):
             np.concatenate(starts),
             np.concatenate(periods),
             list(map(np.concatenate, zip(*slices, strict=True))),
-            [{j: column(some, j) for j in set().union(*some)} for some in zip(*marks, strict=True)],
+            [
+                {j: column(some, j) for j in sorted(set().union(*some))}
+                for some in zip(*marks, strict=True)
+            ],
+            np.concatenate(logged),
         )
 
 
 class Counter:
-    """Counts one partition. With slices it leaves out the whole table, which is their sum."""
+    """Counts one partition. With slices, only a sample covers the whole table: the rest adds up."""
 
     def __init__(self, plan: ScanPlan) -> None:
         self.plan, self._census = plan, Census(plan)
@@ -76,7 +85,10 @@ class Counter:
     def count(self, batches: Iterable[Batch]) -> Iterator[pa.RecordBatch]:
         """Yield partial totals. Memory stays bounded, however many rows and cells there are."""
         for rows in _gathered(self._mark(batch) for batch in batches if batch.n_rows):
-            for cell_of, cells in self._cells(rows):
+            whole, *sliced = self._cells(rows)
+            if sampler := self.plan.sampler:
+                yield from sampler.count([*rows.marks[0].values()], rows.logged, [whole, *sliced])
+            for cell_of, cells in sliced or [whole]:
                 yield from self._tally(rows, cell_of, cells)
                 if self.plan.clock and self.plan.clock.notes_periods:
                     yield _periods(rows, cell_of, cells)
@@ -111,35 +123,31 @@ class Counter:
             buckets.append(bucket_indices(each, values))
         self._extremes = np.fmin(self._extremes, bounds * [1, -1])
         rows = Rows(batch.n_rows, columns, buckets, bounds)
-        return self._group(batch)._replace(marks=[x.mark(rows) for x in self.plan.accumulators])
+        marked = self._group(batch)._replace(marks=[x.mark(rows) for x in self.plan.accumulators])
+        if self.plan.sampler and len(columns) > self.plan.sampler.sampling.trees.n_features:
+            return marked._replace(logged=columns[-1])
+        return marked
 
-    def _cells(self, rows: _Marked) -> list[tuple[Ints, pa.RecordBatch]]:
-        """For each slice key, or else once, return each row's cell and the names of the cells.
-
-        Rows outside the clock's range get a number past the last cell.
-        """
+    def _cells(self, rows: _Marked) -> list[Grouping]:
+        """Group the rows for the whole table and for each slice key, within the clock's range."""
         if not self.plan.clock and not self._slices:
             return [(np.broadcast_to(0, len(rows.starts)), cells_of([NO_TIME], NO_SLICE, [None]))]
         start_of, starts = pd.factorize(rows.starts)
-        found = (
-            []
-            if self._slices
-            else [(start_of, cells_of(starts, NO_SLICE, pa.nulls(len(starts), pa.string())))]
-        )
+        found = [(start_of, cells_of(starts, NO_SLICE, pa.nulls(len(starts), pa.string())))]
         for key, known in enumerate(self._slices):
             values = pa.array(known.numbers, pa.string())
             cell_of, pairs = pd.factorize(start_of * len(values) + rows.slices[key])
             start, value = np.divmod(pairs, len(values))
             found.append((cell_of, cells_of(starts[start], key, values.take(value))))
         found = [_in_range(*each) for each in found]
-        for _, cells in found:
+        for _, cells in found[1:] or found:
             self._census.add(cells)
         return found
 
     def _tally(
         self, rows: _Marked, cell_of: Ints, cells: pa.RecordBatch
     ) -> Iterator[pa.RecordBatch]:
-        at_once = max(_TOTALS_AT_ONCE // self.plan.size, 1)
+        at_once = max(TOTALS_AT_ONCE // self.plan.size, 1)
         takes_all = len(cells) <= at_once and not (rows.starts == OUT_OF_RANGE).any()
         for first in range(0, len(cells), at_once):
             some = cells.slice(first, at_once)
@@ -164,7 +172,7 @@ def _gathered(batches: Iterable[_Marked]) -> Iterator[_Marked]:
         yield _Marked.joined(buffer)
 
 
-def _in_range(cell_of: Ints, cells: pa.RecordBatch) -> tuple[Ints, pa.RecordBatch]:
+def _in_range(cell_of: Ints, cells: pa.RecordBatch) -> Grouping:
     is_kept = cells.column("start").to_numpy() != OUT_OF_RANGE
     if is_kept.all():
         return cell_of, cells

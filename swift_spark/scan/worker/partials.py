@@ -17,6 +17,9 @@ NO_SLICE = -1
 PART_SIZE = 8192
 # An accumulator's rows carry its position in the plan. These stand for what does not add.
 PERIODS, EXTREMES = -1, -2
+# A sample's rows: those that decide on its size, and below that its tiers.
+HASHES = -3
+TOTALS_AT_ONCE = 5 * 2**20
 
 CELL = pa.schema({"start": pa.int64(), "key": pa.int32(), "value": pa.string()})
 ADDRESS = pa.schema([*CELL, ("statistic", pa.int32()), ("part", pa.int32())])
@@ -26,6 +29,11 @@ Address = tuple[int, int, str | None, int, int]
 
 _AT_ONCE = 500
 _COMBINE: dict[int, Any] = {PERIODS: np.union1d, EXTREMES: np.fmin}
+
+
+def of_tier(tier: int) -> int:
+    """Return the statistic that stands for one tier of a sample."""
+    return HASHES - 1 - tier
 
 
 def cells_of(starts: Any, key: int, values: Any) -> pa.RecordBatch:

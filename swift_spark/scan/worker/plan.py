@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 from swift_spark.scan.worker.accumulators import Accumulator
 from swift_spark.scan.worker.inputs import Input
+from swift_spark.scan.worker.sampling import Sampler
 from swift_spark.scan.worker.times import Clock
 
 
 class ScanPlan(NamedTuple):
     """The columns to read, the cells to group the rows in, and the statistics of each cell.
 
-    With `finds_extremes`, the scan also gives each column's lowest and highest value.
+    With `finds_extremes`, the scan also gives each column's lowest and highest value. A `sampler`
+    needs the bucket counts as the first accumulator, and the features as the first inputs.
     """
 
     inputs: Sequence[Input]
@@ -21,8 +23,16 @@ class ScanPlan(NamedTuple):
     clock: Clock | None = None
     slice_keys: Sequence[str] = ()
     finds_extremes: bool = False
+    sampler: Sampler | None = None
 
     @property
     def size(self) -> int:
-        """The number of totals of one cell."""
-        return sum(each.size for each in self.accumulators)
+        """The number of totals that every cell has."""
+        sampled = self.sampler.sampling.counts.size if self.sampler else 0
+        return sum(each.size for each in self.accumulators) + sampled
+
+    def up_to_tier(self, top_tier: int) -> ScanPlan:
+        """Return this plan for samples that keep at least the tiers from `top_tier` on."""
+        assert self.sampler is not None
+        top_tier = min(top_tier, self.sampler.top_tier)
+        return self._replace(sampler=Sampler(self.sampler.sampling, top_tier))

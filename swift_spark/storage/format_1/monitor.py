@@ -21,7 +21,7 @@ def upgraded(fit: dict[str, Any], checksum: str) -> dict[str, Any]:
     """
     fit, n_columns = dict(fit), len(fit["columns"])
     sd = fit.pop("prediction_sd")
-    prediction = None if sd is None else {"sd": sd}
+    prediction = None if sd is None else {"sd": sd, "optimism": 0.0}
     spreads = np.array(
         [fit["output_sd"]] * len(fit["used"]) + [sd] * (sd is not None) + [fit["output_sd"]]
     )
@@ -39,6 +39,9 @@ def upgraded(fit: dict[str, Any], checksum: str) -> dict[str, Any]:
         "reference": [
             _slice(each, n_columns, np.where(spreads, spreads, 1)) for each in fit["reference"]
         ],
+        "trees": None,
+        "rates": None,
+        "last_period": None,
         "former": {"id_then": f"f{checksum[:16]}", "id_now": None},
     }
 
