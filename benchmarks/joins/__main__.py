@@ -55,7 +55,7 @@ def trials(name: str, seed: int, with_peer: bool = False) -> Iterator[dict[str, 
                 {"set": name, "reference": reference, "kind": kind, "column": column}
                 | {"joint": joint.is_drifted, "any": result.has_drift, "seconds": seconds}
                 | {"named": joint.is_drifted and column in joint.features[:2]}
-                | {"score": joint.swift_score / monitor.fit_.profile.output_sd}
+                | {"score": joint.swift_score / monitor.fit_.profile.output_sd, "p": joint.p_value}
             )
         if with_peer and reference == "reference":
             asked = [i for i, case in enumerate(cases) if case[0] != SHIFTED]

@@ -204,9 +204,11 @@ def _reason_notes(rows: Sequence[Row]) -> list[str]:
     names = defaultdict(list)
     for row in rows:
         if row["tone"] == "drift" and row["swift_score"] <= row["threshold"]:
-            names[
-                _UNDER_THRESHOLD["drift" if row["kind"] == Volume.kind else row["reason"]]
-            ].append(row["label"])
+            why = _UNDER_THRESHOLD["drift" if row["kind"] == Volume.kind else row["reason"]]
+            is_rate = (
+                row["reason"] == "drift" and row["is_drifted"] and row["kind"] == Features.kind
+            )
+            names["it moves a rare outcome" if is_rate else why].append(row["label"])
     return [f"Under the threshold, but {why}: {listed(each)}." for why, each in names.items()]
 
 

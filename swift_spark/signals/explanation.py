@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from swift_spark.base.arrays import Bools, Floats
+from swift_spark.base.arrays import Bools, Floats, Ints
 from swift_spark.counts.lookup import NULL_BUCKET
 from swift_spark.counts.summary import Summary
 from swift_spark.types import BucketSet
@@ -195,8 +195,9 @@ def describe(buckets: BucketSet, group: Sequence[int]) -> str:
     return f"{name} {above} and {below}"
 
 
-def describe_any(buckets: BucketSet, chosen: Bools, has_rows: Bools) -> str:
-    """Name any set of buckets, and leave out missing values and labels that no row has."""
+def describe_any(buckets: BucketSet, edges: Ints, has_rows: Bools) -> str:
+    """Name the buckets between every other pair of edges, less nulls and labels that no row has."""
+    chosen = np.searchsorted(edges, np.arange(buckets.num_buckets), "right") % 2 == 1
     ordinary = np.flatnonzero(chosen[1:] & (has_rows[1:] | (not buckets.is_categorical))) + 1
     groups = [ordinary]
     if not buckets.is_categorical:

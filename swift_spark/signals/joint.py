@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -36,8 +37,19 @@ class _Side(NamedTuple):
     rows_per_draw: Floats
 
 
+class _Flows(NamedTuple):
+    rests: Floats
+    errors: Floats
+    loose: Floats
+    log_chances: Floats
+
+
 class Joint(Signal):
-    """The score adds up, over the splits, the unexplained flow times what it does to the output."""
+    """The score is the larger of two estimates of how far rows' outputs move.
+
+    One adds up each split's unexplained flow times the gap between its sides. But rows that trade
+    their values mostly cancel in a flow, so the other takes the rows in which a feature came loose.
+    """
 
     kind = "joint"
     names = ("joint",)
@@ -70,15 +82,18 @@ class Joint(Signal):
         return {"splits": chosen.tolist(), "gaps": [float(f"{x:.4g}") for x in gaps[chosen]]}
 
     def measure(self, pairs: Pairs) -> Moves:
-        scores = (self._flows(pairs)[0] * self._gaps).sum(axis=1)[:, None, None]
+        found = self._flows(pairs)
+        # The SHAP values of two rows lie about √2 times as far apart as one lies from zero.
+        by_row = math.sqrt(2) * (found.loose * self.profile.importance).max(axis=1)
+        scores = np.maximum((found.rests * self._gaps).sum(axis=1), by_row)[:, None, None]
         return Moves(scores, np.full(scores.shape, np.nan))
 
     def p_values(self, pair: Pairs, moves: Moves, settings: VerdictSettings) -> Floats:
         """Return the bound of the most striking split, corrected for the number of splits."""
-        return np.clip(2 * len(self._gaps) * np.exp(self._flows(pair)[2].min(axis=1)), 1e-300, 1)
+        return np.clip(2 * len(self._gaps) * np.exp(self._flows(pair).log_chances), 1e-300, 1)
 
     def noise(self, pairs: Pairs) -> Floats:
-        return _NOISE_LEFT * (self._flows(pairs)[1] * self._gaps).sum(axis=1, keepdims=True)
+        return _NOISE_LEFT * (self._flows(pairs).errors * self._gaps).sum(axis=1, keepdims=True)
 
     def features(self, baseline: Summary, current: Summary) -> tuple[str, ...]:
         """Return the features that are involved, most first."""
@@ -89,7 +104,7 @@ class Joint(Signal):
         effects, layout = self._effects(baseline, current), self.profile.layout
         if not (ranked := self._ranked(effects)):
             return "no features occur together in a new way"
-        involved = self._paths.involved(len(self.profile.used))
+        involved = self._paths.involved()
         # A combination of few features is easier to look up.
         path = int((effects * involved[:, ranked[0]] / involved.sum(axis=1) ** 2).argmax())
         before, after = (
@@ -97,10 +112,13 @@ class Joint(Signal):
             for x in (baseline, current)
         )
         side = int((np.abs(after - before) / (after + before + 0.01)).argmax())
-        box = self._paths.box(path, side == 1, layout.starts)
+        box = self._paths.box(path, side == 1)
         has_rows = baseline.counts.astype(bool) | current.counts.astype(bool)
         conditions = [
-            describe_any(layout.columns[j], own, has_rows[layout.span(j)]) for j, own in box.items()
+            describe_any(
+                layout.columns[j], np.array(edges) - layout.starts[j], has_rows[layout.span(j)]
+            )
+            for j, edges in box.items()
         ]
         first, *others = (layout.names[i] for i in ranked)
         verb = "grew" if after[side] > before[side] else "fell"
@@ -114,17 +132,17 @@ class Joint(Signal):
         return "feature combinations"
 
     def _effects(self, baseline: Summary, current: Summary) -> Floats:
-        return np.asarray(self._flows(Pairs.of(baseline, current, 1))[0, 0] * self._gaps)
+        return np.asarray(self._flows(Pairs.of(baseline, current, 1)).rests[0] * self._gaps)
 
     def _ranked(self, effects: Floats) -> list[int]:
         """A column that is joined wrongly lies on every path that changed, and ends many."""
         n_features = len(self.profile.used)
-        on_paths = effects @ self._paths.involved(n_features)
+        on_paths = effects @ self._paths.involved()
         parts = on_paths + np.bincount(self._paths.own_features, effects, n_features)
         order = np.argsort(-parts, kind="stable")[:_MOST_NAMED]
         return [i for i in order.tolist() if parts[i] > _LEAST_PART * parts.max()]
 
-    def _flows(self, pairs: Pairs) -> Floats:
+    def _flows(self, pairs: Pairs) -> _Flows:
         from swift_spark.stats.flows import flows
 
         def side(counts: Statistics) -> _Side:
@@ -132,7 +150,7 @@ class Joint(Signal):
             return _Side(counts[BUCKETS], counts[self._reached.name], n_rows, variance / n_rows)
 
         return pairs.once(
-            self.kind, lambda: flows(self._paths, side(pairs.before), side(pairs.after))
+            self.kind, lambda: _Flows(*flows(self._paths, side(pairs.before), side(pairs.after)))
         )
 
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from swift_spark.base.arrays import Bools, Ints
 from swift_spark.scan.worker.trees import BucketTrees
+
+# A set of buckets, as the start and the end of each of its runs among the buckets of all features.
+Edges = Sequence[int]
 
 
 class Paths(NamedTuple):
@@ -20,19 +24,21 @@ class Paths(NamedTuple):
         Where each path begins. Its first condition is the split's own, and its last the root's.
     rules, goes_right
         Each condition's rule, numbered anew, and the side that leads to the split.
-    features, first_edges, edges
-        Each rule's feature, and the runs of buckets that it sends right: a start and an end each.
-    first_end
-        Where the first feature's buckets end.
+    features, starts
+        Each rule's feature, and where each feature's buckets begin.
+    first_edges, edges, halves
+        Sets of buckets: those that each rule sends right and, from `halves` on, two for each path.
+        These are the buckets of its split's feature that lead to the left and to the right child.
     """
 
     firsts: Ints
     rules: Ints
     goes_right: Bools
     features: Ints
+    starts: Ints
     first_edges: Ints
     edges: Ints
-    first_end: int
+    halves: int
 
     @classmethod
     def to(cls, trees: BucketTrees, splits: Ints) -> Paths:
@@ -46,43 +52,62 @@ class Paths(NamedTuple):
         owners, at, sides = map(np.concatenate, zip(*steps, strict=True))
         order = np.argsort(owners, kind="stable")
         used, rules = np.unique(trees.rules[at[order]] - 1, return_inverse=True)
-        runs = list(_runs(trees, used))
-        return cls(
-            np.searchsorted(owners[order], np.arange(len(splits) + 1)),
+        firsts = np.searchsorted(owners[order], np.arange(len(splits) + 1))
+        sets = list(_going_right(trees, used))
+        found = cls(
+            firsts,
             rules,
             sides[order],
             trees.features[used],
-            np.cumsum([0, *map(len, runs)]),
-            np.concatenate([np.zeros(0, int), *runs]),
-            int(trees.starts[1]),
+            trees.starts,
+            *_joined(sets),
+            len(sets),
         )
-
-    def involved(self, n_features: int) -> Bools:
-        """Return whether each path asks about each feature."""
-        found = np.zeros((len(self.firsts) - 1, n_features), bool)
-        found[np.arange(len(found)).repeat(np.diff(self.firsts)), self.features[self.rules]] = True
-        return found
+        each = enumerate(found.own_features.tolist())
+        sets += [found.box(path, side, own)[own] for path, own in each for side in (False, True)]
+        first_edges, edges = _joined(sets)
+        return found._replace(first_edges=first_edges, edges=edges)
 
     @property
     def own_features(self) -> Ints:
         """The feature of each split."""
         return self.features[self.rules[self.firsts[:-1]]]
 
-    def box(self, path: int, goes_right: bool, starts: Ints) -> dict[int, Bools]:
+    def involved(self) -> Bools:
+        """Return whether each path asks about each feature."""
+        found = np.zeros((len(self.firsts) - 1, len(self.starts) - 1), bool)
+        found[np.arange(len(found)).repeat(np.diff(self.firsts)), self.features[self.rules]] = True
+        return found
+
+    def box(self, path: int, goes_right: bool, only: int | None = None) -> dict[int, Edges]:
         """Return, by feature from the root down, the buckets that lead to one child of a split."""
-        conditions, found = slice(*self.firsts[path : path + 2]), dict[int, Bools]()
-        sides = [goes_right, *self.goes_right[conditions][1:]]
-        for rule, side in zip(self.rules[conditions][::-1], sides[::-1], strict=True):
-            feature = int(self.features[rule])
-            edges = self.edges[self.first_edges[rule] : self.first_edges[rule + 1]]
-            n_passed = np.searchsorted(edges, np.arange(*starts[feature : feature + 2]), "right")
-            found[feature] = found.get(feature, True) & (n_passed % 2 == side)
+        conditions, found = slice(*self.firsts[path : path + 2]), dict[int, Edges]()
+        rules, sides = self.rules[conditions], [goes_right, *self.goes_right[conditions][1:]]
+        for feature, rule, side in [*zip(self.features[rules].tolist(), rules, sides, strict=True)][
+            ::-1
+        ]:
+            if only in (None, feature):
+                edges = self.edges[self.first_edges[rule] : self.first_edges[rule + 1]].tolist()
+                ends = self.starts[feature : feature + 2].tolist()
+                own = edges if side else sorted({*edges} ^ {*ends})
+                found[feature] = _in_both(found[feature], own) if feature in found else own
         return found
 
 
-def _runs(trees: BucketTrees, rules: Ints) -> Iterator[Ints]:
+def _going_right(trees: BucketTrees, rules: Ints) -> Iterator[Edges]:
     ends = np.cumsum(trees.n_turns)
     for rule in rules.tolist():
-        first, last = trees.starts[trees.features[rule] :][:2]
-        turns = first + trees.turns[ends[rule] - trees.n_turns[rule] : ends[rule]]
-        yield np.append(turns, last) if len(turns) % 2 else turns
+        first, last = trees.starts[trees.features[rule] :][:2].tolist()
+        turns = (first + trees.turns[ends[rule] - trees.n_turns[rule] : ends[rule]]).tolist()
+        yield turns + [last] * (len(turns) % 2)
+
+
+def _in_both(a: Edges, b: Edges) -> Edges:
+    steps = sorted((edge, -1 if i % 2 else 1) for each in (a, b) for i, edge in enumerate(each))
+    depths = accumulate(step for _, step in steps)
+    runs = zip(pairwise(edge for edge, _ in steps), depths, strict=False)
+    return [edge for run, depth in runs if depth == 2 for edge in run]
+
+
+def _joined(sets: Sequence[Edges]) -> tuple[Ints, Ints]:
+    return np.cumsum([0, *map(len, sets)]), np.fromiter(chain.from_iterable(sets), int)
