@@ -6,6 +6,7 @@ import sys
 SUITES = {
     "spark": ["on_spark"],
     "driver": ["on_driver"],
+    "whole": ["whole_model"],
     "backtest": ["backtest"],
     "models": ["models", "pipelines", "catboost_fit"],
     "wide": ["wide pandas", "wide classic", "wide connect", "commands"],

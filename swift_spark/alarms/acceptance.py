@@ -123,7 +123,7 @@ def _entry(policy: Policy, calendar: Calendar, number: int, given: Acceptance) -
         known = [*(name for _, name in keys), "volume", "all"]
         raise ConfigError(
             f"Mend accept: {given.signal!r} is not monitored{did_you_mean(given.signal, known)}. "
-            "Name a feature, the prediction column, net_shift, volume or all."
+            "Name a feature, the prediction column, another signal such as net_shift, or all."
         )
     where = None
     for key, value in (given.slice or {}).items():

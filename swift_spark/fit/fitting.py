@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from swift_spark.fit.misreading import check_reading
 from swift_spark.fit.normalization import affordable_rows, normalize
 from swift_spark.fit.proof import prove
 from swift_spark.fit.reference import NO_ROWS, ReferenceTable
-from swift_spark.fit.shapley import explainer_of
+from swift_spark.fit.shapley import explainer_of, raw_outputs
 from swift_spark.models.dispatch import read_model
 from swift_spark.models.forest import Forest
 from swift_spark.models.reading import Hints
@@ -108,7 +109,8 @@ def fit(
         trees=None if obstacle else bucket_trees(explainer.forest),
         rates=found.rates,
     )
-    signals = Signals.learn(profile, examples := Examples(profile, sample))
+    examples = Examples(profile, sample, partial(raw_outputs, explainer))
+    signals = Signals.learn(profile, examples)
     plan = ScanPlan(
         bind_inputs(frame, features, vector, logged),
         accumulators_of(profile.layout),
@@ -124,9 +126,8 @@ def fit(
     reference = {k: Summary.total(counted.layout, list(x.values())) for k, x in by_slice.items()}
 
     notes = [*reading.notes, *doubts, *found.notes]
-    notes += [
-        f"This monitor lacks the signals output, joint and skew: {x}." for x in [obstacle] if x
-    ]
+    if obstacle:
+        notes.append(f"This monitor lacks the signals output, joint and skew: {obstacle}.")
     notes += [note for kind in KINDS for note in kind.notes(profile, examples)]
     if size < min(settings.max_fit_rows, reference[WHOLE].n_rows):
         notes.insert(0, f"The model is large, so its levels come from a sample of {size:,} rows.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from swift_spark.base.arrays import Floats, Ints
-from swift_spark.fit.shapley import AnyExplainer
+from swift_spark.fit.shapley import AnyExplainer, raw_outputs
 from swift_spark.models.forest import Forest
 from swift_spark.signals.rates import Rates, outcome_name, probabilities, rare_outcomes
 
@@ -24,9 +24,8 @@ class RareEvents:
         self._forest, self._expected = forest, explainer.expected[:, None]
         self._outcomes = np.zeros(0, int)
         if len(probabilities(forest.scale, self._expected)):
-            size = min(_TRIAL_ROWS, explainer.chunk_rows)
-            shap = explainer.shap_values(sample[:, :: sample.shape[1] // size + 1])
-            self._outcomes = rare_outcomes(forest.scale, self._expected + shap.sum(axis=1))
+            some = sample[:, :: sample.shape[1] // _TRIAL_ROWS + 1]
+            self._outcomes = rare_outcomes(forest.scale, raw_outputs(explainer, some))
         self.n_outcomes = len(self._outcomes)
 
     def effects(self, shap: Floats) -> Floats:

@@ -144,6 +144,13 @@ def explainer_of(reading: Reading) -> AnyExplainer:
     return Explainer(extract(reading.forest))
 
 
+def raw_outputs(explainer: AnyExplainer, buckets: Ints) -> Floats:
+    """Return shape (outputs, rows) for `buckets` of shape (features, rows), from SHAP values."""
+    parts = spans(buckets.shape[1], explainer.chunk_rows)
+    sums = in_threads(lambda rows: explainer.shap_values(buckets[:, rows]).sum(axis=1), parts)
+    return np.hstack(list(sums)) + explainer.expected[:, None]
+
+
 def _in_blocks(buckets: Ints, n_outputs: int) -> tuple[Ints, Floats]:
     """Return the buckets in the shape that compiled code takes, and zeros for it to add to."""
     from swift_spark.fit.treeshap import BLOCK

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -23,17 +24,20 @@ _MOST_AXES = 32
 class Examples:
     """Some rows of the reference, chosen and ordered by their content alone.
 
+    `by_shap` gives the raw outputs of rows, slowly, for a profile that has no trees.
+
     Attributes
     ----------
     buckets, logged
         As many rows as are quick to run through the trees, and any logged predictions of those.
     """
 
-    def __init__(self, profile: Profile, sample: Sample) -> None:
+    def __init__(self, profile: Profile, sample: Sample, by_shap: Callable[[Ints], Floats]) -> None:
         self.profile, self.sample = profile, sample
+        self._run = self.runner.outputs if profile.trees else by_shap
         ties = [sample.predictions] * bool(len(sample.predictions))
         in_order = np.lexsort([*ties, hashes_of(sample.buckets[::-1]), hashes_of(sample.buckets)])
-        size = least_rows(profile.trees) if profile.trees else 0
+        size = least_rows(profile.trees) if profile.trees else _N_ORIGINALS
         rows = in_order[np.random.default_rng(0).permutation(len(in_order))[:size]]
         self.buckets: Ints = sample.buckets.take(rows, axis=1)
         self.logged: Floats = sample.predictions[rows if len(sample.predictions) else slice(0)]
@@ -45,7 +49,7 @@ class Examples:
     @cached_property
     def outputs(self) -> Floats:
         """The raw outputs, as (outputs, rows)."""
-        return self.runner.outputs(self.buckets)
+        return self._run(self.buckets)
 
     @cached_property
     def link(self) -> tuple[Link, float]:
@@ -68,7 +72,7 @@ class Examples:
         donors = neighbours[
             rng.integers(_N_NEIGHBOURS, size=(len(buckets), len(originals))), originals
         ]
-        return seen, self.runner.outputs(np.take_along_axis(buckets, donors, axis=1))
+        return seen, self._run(np.take_along_axis(buckets, donors, axis=1))
 
     def _coordinates(self, buckets: Ints) -> Floats:
         """Return the rows as points, on axes that are longer for features that matter more."""

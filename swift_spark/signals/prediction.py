@@ -32,8 +32,6 @@ class Prediction(Bucketed):
             return None
         logged = in_order(examples.sample.predictions)
         sd = float(logged.std())
-        if profile.trees is None:
-            return {"sd": sd, "optimism": 0.0}
         # Matching scores to predictions by rank needs no exact link.
         link = examples.link[0]
         known = np.sort(link.score(examples.outputs) * link.sign)

@@ -48,6 +48,7 @@ def test_what_mlflow_missed_is_logged_by_the_next_run_and_hides_no_drift(
     assert rerun.data.metrics == {}
     monitor = SWIFTMonitor.load(client.download_artifacts(run.info.run_id, "monitor.json"))
     assert (monitor.bucket_sets_, monitor.fit_.peers) == (support.monitor().bucket_sets_, {})
+    assert (monitor.fit_.profile.trees, "joint_score" in run.data.metrics) == (None, True)
     assert "report.html" in [each.path for each in client.list_artifacts(run.info.run_id)]
 
 

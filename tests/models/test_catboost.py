@@ -120,6 +120,18 @@ def test_an_outline_flags_the_column_that_changed(monitor):
     assert list(monitor.test(broken).drifted_features) == ["c"]
 
 
+def test_an_outline_says_which_signals_it_lacks(combining):
+    def logged(rows):
+        return rows.assign(p=combining.raw(rows))
+
+    with pytest.warns(
+        UserWarning, match="lacks the signals output, joint and skew: the model comb"
+    ):
+        monitor = SWIFTMonitor(combining.model).fit(logged(ROWS), prediction_col="p")
+    result = monitor.test(logged(shoppers(seed=4)[0]))
+    assert (result.output, result.joint, result.skew, result.has_drift) == (None, None, None, False)
+
+
 def test_an_outline_that_lacks_borders_fails_the_proof(combining):
     reading = combining.read()
     trees = tuple(tree for tree in reading.forest.trees if not 0 < tree.cut[0] < 1)

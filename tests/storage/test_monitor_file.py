@@ -2,12 +2,16 @@ import copy
 import hashlib
 import json
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from swift_spark import SwiftError, SWIFTMonitor
 from swift_spark.errors import FormatError, StorageError
+from swift_spark.scan.worker.trees import BucketTrees
+from swift_spark.storage import monitor_file
+from swift_spark.storage.redaction import redacted
 from tests import support
 
 
@@ -26,6 +30,31 @@ def test_a_loaded_monitor_gives_the_same_report(saved, tmp_path):
     assert loaded.bucket_sets_ == original.bucket_sets_
     loaded.save(f"file://{tmp_path}/again.json")
     assert (tmp_path / "again.json").read_bytes() == saved.read_bytes()
+
+
+def test_the_copy_for_others_has_no_trees_and_judges_the_features_alike(saved, tmp_path):
+    whole, rows = SWIFTMonitor.load(saved), support.table(3000, 1, days=14, shift=0.2)
+    content = monitor_file.encode(redacted(whole.fit_), whole.settings())
+    stored = json.loads(content)["monitor"]["fit"]
+    assert (stored["trees"], dict(stored["signals"])["joint"]) == (None, None)
+    assert {*stored["reference"][0]["statistics"]} == {"buckets", "outside"}
+    (tmp_path / "copy.json").write_bytes(content)
+    reduced = SWIFTMonitor.load(tmp_path / "copy.json")
+    assert reduced.track(rows).to_pandas().equals(whole.track(rows).to_pandas())
+    assert (reduced.test(rows).output, "has no trees" in reduced.notes_[-1]) == (None, True)
+
+
+@pytest.mark.parametrize("field", BucketTrees._fields)
+@pytest.mark.parametrize("damage", [lambda x: x[:-1], lambda x: x + 10**6], ids=["short", "large"])
+def test_damaged_trees_are_refused_or_no_longer_match_their_counts(tmp_path, field, damage):
+    fit = support.monitor().fit_
+    trees = fit.profile.trees._replace(**{field: damage(getattr(fit.profile.trees, field))})
+    signals = copy.copy(fit.signals)
+    signals.profile = replace(fit.profile, trees=trees)
+    content = monitor_file.encode(replace(fit, signals=signals), support.monitor().settings())
+    (tmp_path / "m.json").write_bytes(content)
+    with pytest.raises(FormatError, match="damaged"):
+        SWIFTMonitor.load(tmp_path / "m.json")
 
 
 def test_peers_and_rhythms_are_kept(tmp_path):

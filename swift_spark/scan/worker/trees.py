@@ -112,15 +112,17 @@ class Runner:
     def __init__(self, trees: BucketTrees) -> None:
         self._trees = trees
         self._block = _WORD * int(np.clip(_BLOCK_WORDS // len(trees.rules), 2, _MOST_WORDS))
-        self._levels = [(x, trees.rules[x] - 1, children) for x, children in trees.levels()]
         self._alike = list(_alike(trees))
-        firsts = np.cumsum(trees.n_turns) - trees.n_turns
-        self._turns = []
-        having: Ints = np.flatnonzero(trees.n_turns)
-        for k in range(int(trees.n_turns.max(initial=0))):
-            having = having[trees.n_turns[having] > k]
-            at = trees.starts[trees.features[having]] + trees.turns[firsts[having] + k]
-            self._turns.append((having, at))
+        # Rules go by their number of turns, so those that have a k-th turn are always the first.
+        order = np.argsort(-trees.n_turns, kind="stable")
+        places = np.argsort(order)
+        self._levels = [(x, places[trees.rules[x] - 1], children) for x, children in trees.levels()]
+        firsts, offsets = (
+            (np.cumsum(trees.n_turns) - trees.n_turns)[order],
+            trees.starts[trees.features[order]],
+        )
+        n_having = np.bincount(trees.n_turns)[::-1].cumsum()[::-1][1:]
+        self._turns = [offsets[:n] + trees.turns[firsts[:n] + k] for k, n in enumerate(n_having)]
 
     def outputs(self, buckets: Ints) -> Floats:
         """Return the raw outputs, as (outputs, rows), of buckets with shape (features, rows)."""
@@ -145,8 +147,8 @@ class Runner:
         """Return the rows that reach each node, as bits, and after the last node none."""
         trees, at_least = self._trees, _at_least(buckets, self._trees.starts)
         go_right = np.zeros((len(trees.features), at_least.shape[1]), np.uint64)
-        for rules, at in self._turns:
-            go_right[rules] ^= at_least.take(at, axis=0)
+        for turns in self._turns:
+            go_right[: len(turns)] ^= at_least.take(turns, axis=0)
         reach = np.empty((len(trees.rules) + 1, at_least.shape[1]), np.uint64)
         reach[: len(trees.outputs)], reach[-1] = at_least[0], 0
         for splits, rules, children in self._levels:
