@@ -48,7 +48,7 @@ def test_fit_and_run_print_store_and_exit_as_documented(spark, config, tmp_path,
     assert sorted((row.feature_name, row.swift_score) for row in stored) == sorted(expected.items())
     calm = config(input={"path": tmp_path / "a.parquet"}, results={"path": tmp_path / "out"})
     assert exit_code("run", "--config", calm, "--fail-on-drift") == 0
-    assert spark.read.parquet(str(tmp_path / "out")).count() == 12
+    assert spark.read.parquet(str(tmp_path / "out")).count() == 16
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def test_the_tour_leads_to_a_job_and_an_alert(spark, tmp_path):
 
     alert = (FOLDER / "alert.sql").read_text().replace("main.default", "tour")
     fired = spark.sql(alert).collect()
-    assert {row.feature_name for row in fired} == {demo_data.HARMFUL, "net_shift"}
+    assert {row.feature_name for row in fired} == {demo_data.HARMFUL, "net_shift", "output"}
     assert len(fired) == len(names["report"].alarms())
 
     # The made-up feed ended long ago, which the scheduled run must notice.

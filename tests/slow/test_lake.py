@@ -315,7 +315,7 @@ def test_two_series_take_turns_on_a_clustered_delta_table(lake, small, monkeypat
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(run_one, "ab")) == [[300] * 3] * 2
     assert len(attempts) > 2 * 3  # Each makes three writes, and one lost a race.
-    assert spark.table("clustered_results").count() == 2 * 3 * 3 * 7
+    assert spark.table("clustered_results").count() == 2 * 3 * ROWS_A_DAY
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -340,4 +340,4 @@ def test_two_runs_of_one_series_at_once_leave_it_whole(lake, small, kind, monkey
     assert {type(each.exception()) for each in runs} <= {type(None), ConflictError}
     monkeypatch.undo()
     assert of_x(lakes[0].run(4, **DAILY), "n_rows") == [300] * 4
-    assert [*lakes[0].tables(lake[0])][1].count() == 4 * 3 * 7
+    assert [*lakes[0].tables(lake[0])][1].count() == 4 * ROWS_A_DAY
