@@ -33,6 +33,7 @@ from swift_spark.results import DriftReport, SWIFTResult
 from swift_spark.scan.binding import as_frame, bind_inputs, converted, slice_keys
 from swift_spark.scan.frame import Frame
 from swift_spark.scan.worker.times import Clock
+from swift_spark.segments.inquiry import Inquiry
 from swift_spark.storage import monitor_file
 from swift_spark.types import BucketSet
 
@@ -243,6 +244,27 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         table = evaluate(policy, history)
         held, first = Held(table, {**history.cells, **history.completed}), history.windows[0]
         return DriftReport(Record(policy, column.calendar, keys, first, table, held, left_out))
+
+    def find_segments(
+        self, X: Any, feature: Name, by: Name | Sequence[Name] | None = None
+    ) -> pd.DataFrame:
+        """Return the segments of `X` that account for a feature's drift, in at most two passes.
+
+        A segment has one or two conditions on the columns in `by`: by default all plain ones but
+        the feature and the prediction. The frame has, best first, each `segment` as a predicate of
+        Spark SQL, its `share` of the rows, and its `effect`, which is its part of the feature's
+        shift. It is empty if nothing drifted, or all rows alike.
+        """
+        inquiry = Inquiry(self._fitted(), feature, self.settings().order, X)
+        return inquiry.segments(inquiry.drift(inquiry.candidates(by)))
+
+    def rows_behind(self, X: Any, feature: Name) -> Any:
+        """Return the rows of `X` in the ranges or categories of a feature that grew beyond noise.
+
+        One pass finds those, as `test(X).explain(feature)` does. The result is lazy where `X` is.
+        """
+        inquiry = Inquiry(self._fitted(), feature, self.settings().order, X)
+        return inquiry.frame.rows_in(inquiry.feature, inquiry.drift().grown())
 
     def plot_buckets(
         self, feature: str, X: Any = None, X_compare: Any = None, **options: Any

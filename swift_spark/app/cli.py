@@ -1,4 +1,4 @@
-"""The command line: ``swift-spark demo | fit | run | report``."""
+"""The command line: ``swift-spark demo | fit | run | report | explain``."""
 
 from __future__ import annotations
 
@@ -67,4 +67,9 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--no-scan", action="store_true", help="judge the stored counts alone")
     report = command("report", "write one HTML page of the results")
     report.add_argument("--output", metavar="FILE.html", help="in place of the config's report")
+    explain = command("explain", "find the segments and rows behind one feature's drift")
+    explain.add_argument("--feature", required=True, metavar="NAME", help="the feature to explain")
+    explain.add_argument(
+        "--window", metavar="TIME", help="any time in the window (default: the latest closed one)"
+    )
     return parser

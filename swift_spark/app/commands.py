@@ -14,15 +14,17 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from swift_spark.app.config import load_config
+from swift_spark.app.config import Config, load_config
 from swift_spark.base import files
-from swift_spark.base.words import number, printable
+from swift_spark.base.words import counted, number, printable, shorten
 
 if TYPE_CHECKING:
+    from swift_spark.app.explain_job import Account
     from swift_spark.app.jobs import Job
     from swift_spark.monitor import SWIFTMonitor
 
 _FEATURES_SHOWN = 15
+_COLUMNS_SHOWN = 40
 
 
 def fit(arguments: Namespace) -> bool:
@@ -60,6 +62,15 @@ def report(arguments: Namespace) -> bool:
     return False
 
 
+def explain(arguments: Namespace) -> bool:
+    config = _config(arguments.config, arguments.verbose)
+    from swift_spark.app.explain_job import ExplainJob
+
+    job = ExplainJob(config, _progress, arguments.verbose)
+    _show_account(job.explain(arguments.feature, arguments.window), arguments.feature)
+    return False
+
+
 def demo(arguments: Namespace) -> bool:
     from swift_spark.app.session import require_java
 
@@ -77,12 +88,16 @@ def demo(arguments: Namespace) -> bool:
     return False
 
 
-def _job(path: files.Location, verbose: bool) -> Job:
+def _config(path: files.Location, verbose: bool) -> Config:
     if files.is_remote(path):
         from swift_spark.app.session import get_session
 
         get_session({}, "UTC", verbose)
-    config = load_config(path)
+    return load_config(path)
+
+
+def _job(path: files.Location, verbose: bool) -> Job:
+    config = _config(path, verbose)
     from swift_spark.app.jobs import Job  # After the config, so that a mistake shows at once.
 
     return Job(config, _progress, verbose)
@@ -121,3 +136,30 @@ def _show_fit(monitor: SWIFTMonitor) -> None:
         _say(f" and {len(features) - _FEATURES_SHOWN:,} more features")
     for line in [*outlook.lines(), *(f"Note: {printable(note)}" for note in monitor.notes_)]:
         _say(line)
+
+
+def _show_account(account: Account, feature: str) -> None:
+    """Predicates stand on lines of their own, unbroken, so that they can be copied."""
+    _say(f"{printable(account.sentence)}.\n{account.scope}.\n")
+    if account.segments.empty:
+        _say("No segment accounts for it: the move is small, or not tied to one or two columns.")
+    else:
+        _say(f"{'Share':>6}  {'Effect':>10}  Segment")
+    for segment, share, effect in account.segments.itertuples(index=False):
+        _say(f"{share:>6.1%}  {number(effect, '+'):>10}  {printable(segment)}")
+    if not account.n_behind:
+        _say("\nNo range or category grew by more than noise.")
+        return
+    among = ", among the window's rows" * account.is_of_window
+    _say(f"\nWhat grew holds {counted(account.n_behind, 'row')}{among}:")
+    _say(f"{printable(account.predicate)}\n")
+    # A line for each column, since most tables are wider than a terminal.
+    by_column = account.examples.T.sort_index(key=lambda names: names != feature, kind="stable")
+    table = Table(box=None, show_header=False, pad_edge=False)
+    for _ in range(by_column.shape[1] + 1):
+        table.add_column(overflow="fold")
+    for line in by_column.head(_COLUMNS_SHOWN).itertuples():
+        table.add_row(*(Text(shorten(cell, 30)) for cell in line))
+    Console().print(table)
+    if len(by_column) > _COLUMNS_SHOWN:
+        _say(f"and {counted(len(by_column) - _COLUMNS_SHOWN, 'more column')}")

@@ -78,6 +78,12 @@ class Tracker:
         )
         self._target = target
 
+    @property
+    def has_history(self) -> bool:
+        """Whether a run has stored any counts that `report` can tell of."""
+        read, first = self._progress.read, self._first
+        return first is not None and bool(read) and first < read[-1][1]
+
     def scan(self, start: int | None, end: int | None, now: int) -> None:
         """Count the windows that are due, or those of a backfill, and store what changed."""
         first, is_backfill = self._first, (start, end) != (None, None)
@@ -197,7 +203,7 @@ class Tracker:
     def _judge(self) -> None:
         """Judge the windows whose stored results are missing or outdated, and store those."""
         progress, first = self._progress, self._first
-        if first is None or not progress.read or progress.read[-1][1] <= first:
+        if first is None or not self.has_history:
             return
         view = progress.views.get(self._view_key)
         if self._recent is not None and view and view.outdated_from is None:

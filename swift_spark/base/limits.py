@@ -40,6 +40,8 @@ CELLS = Limit(500_000, "pairs of a window and a slice", _FEWER_CELLS)
 COUNTS = Limit(1_000_000_000, "counts (windows x slices x buckets)", _FEWER_CELLS)
 RESULT_ROWS = Limit(10_000_000, "result rows (windows x slices x features)", _FEWER_CELLS)
 
+SEGMENT_COLUMNS = Limit(500, "candidate columns", "Name the likely ones in by.")
+
 CONFIG_BYTES = Limit(2**20, "bytes", "Check that it is the YAML file that you meant.")
 MODEL_BYTES = Limit(2**30, "bytes", _SMALLER_MODEL)
 MONITOR_BYTES = Limit(2**30, "bytes", "Fit with fewer slices.")

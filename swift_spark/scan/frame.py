@@ -11,9 +11,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from swift_spark.base.arrays import Floats, Ints
+from swift_spark.base.arrays import Bools, Floats, Ints
 from swift_spark.base.names import bind, loosely
 from swift_spark.base.periods import TimeColumn
+from swift_spark.scan.sql import quoted
+from swift_spark.scan.worker.conditions import Column, Kind
+from swift_spark.scan.worker.folds import Feature, Fold, State
 from swift_spark.scan.worker.inputs import Input
 from swift_spark.scan.worker.plan import ScanPlan
 
@@ -71,6 +74,15 @@ class Frame(ABC):
         """Return the names of a vector column's elements, where the frame records them all."""
         return None
 
+    def plain_column(self, position: int) -> Column | None:
+        """Return a column that conditions can be put on, or None if it is of no such kind."""
+        name, kind = self.columns[position], self.kind(position)
+        return kind and Column(name, position, kind, quoted(name))
+
+    @abstractmethod
+    def kind(self, position: int) -> Kind | None:
+        """Return what a column holds, if that is numbers, truth values, text or times."""
+
     @abstractmethod
     def label_columns(self) -> list[str]:
         """Return the columns of text or categories."""
@@ -96,3 +108,11 @@ class Frame(ABC):
     @abstractmethod
     def transform(self, inputs: Sequence[Input], levels: Sequence[Floats]) -> Any:
         """Return a frame of the same kind, with each input replaced by its level."""
+
+    @abstractmethod
+    def fold(self, fold: Fold) -> State:
+        """Return the state of all rows, in one pass."""
+
+    @abstractmethod
+    def rows_in(self, feature: Feature, wanted: Bools) -> Any:
+        """Return a frame of the same kind, with the rows in the wanted buckets of a feature."""

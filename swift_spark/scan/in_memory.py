@@ -11,13 +11,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from swift_spark.base.arrays import Floats, Ints
+from swift_spark.base.arrays import Bools, Floats, Ints
 from swift_spark.base.threads import in_threads, spans
 from swift_spark.counts.lookup import as_numbers
 from swift_spark.scan.frame import Frame, Sample, with_nulls
 from swift_spark.scan.worker.census import Census
 from swift_spark.scan.worker.coercion import as_array, as_values, as_vectors
+from swift_spark.scan.worker.conditions import Kind, kind_of
 from swift_spark.scan.worker.counting import Counter
+from swift_spark.scan.worker.folds import Feature, Fold, State
 from swift_spark.scan.worker.inputs import Batch, Input, bucket_indices
 from swift_spark.scan.worker.plan import ScanPlan
 
@@ -79,6 +81,31 @@ class InMemoryFrame(Frame):
         columns = in_threads(to_levels, range(len(inputs)))
         return self._with_levels(names, dict(zip(places, columns, strict=True)))
 
+    def kind(self, position: int) -> Kind | None:
+        return kind_of(self._column(position, slice(0)).type)
+
+    def fold(self, fold: Fold) -> State:
+        return fold.merge(self.states(fold))
+
+    def states(self, fold: Fold) -> Iterator[State]:
+        """Yield the state of each batch of rows."""
+        for rows in spans(self.n_rows, _BATCH_ROWS):
+            values = self._values(fold.feature.inputs, rows)
+            times = None if fold.time_position is None else self._column(fold.time_position, rows)
+            columns = [self._column(each.position, rows) for each in fold.columns]
+            yield fold.read(Batch(rows.stop - rows.start, values, times, columns))
+
+    def rows_in(self, feature: Feature, wanted: Bools) -> Any:
+        return self._filtered(self.are_in(feature, wanted))
+
+    def are_in(self, feature: Feature, wanted: Bools) -> Bools:
+        """Return whether each row lies in a wanted bucket."""
+        found = np.empty(self.n_rows, bool)
+        for rows in spans(self.n_rows, _BATCH_ROWS):
+            batch = Batch(rows.stop - rows.start, self._values(feature.inputs, rows))
+            found[rows] = wanted[feature.buckets(batch)]
+        return found
+
     def _drawn(self, size: int, seed: int) -> Rows:
         if self.n_rows <= size:
             return ALL
@@ -114,6 +141,10 @@ class InMemoryFrame(Frame):
     @abstractmethod
     def _evaluate(self, expression: str) -> pa.Array:
         """Return the value of a slice expression, written as for pandas' `eval`, in each row."""
+
+    @abstractmethod
+    def _filtered(self, kept: Bools) -> Any:
+        """Return the table with some of its rows."""
 
     @abstractmethod
     def _with_levels(self, names: Sequence[str], levels: Mapping[int, Floats]) -> Any:

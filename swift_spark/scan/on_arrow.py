@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from swift_spark.base.arrays import Floats
+from swift_spark.base.arrays import Bools, Floats
 from swift_spark.scan.in_memory import ALL, InMemoryFrame, Rows, pick
 from swift_spark.scan.on_pandas import PandasFrame
 from swift_spark.scan.worker.coercion import as_plain, holds_labels
@@ -25,6 +25,13 @@ class ArrowFrame(InMemoryFrame):
 
     def _column(self, position: int, rows: Rows = ALL) -> pa.Array:
         return pick(self.table.column(position), rows)
+
+    def _filtered(self, kept: Bools) -> pa.Table | pa.RecordBatch:
+        try:
+            return self.table.filter(pa.array(kept))
+        except pa.ArrowNotImplementedError:  # Arrow filters no views, so they change their type.
+            arrays = [self._column(at).filter(pa.array(kept)) for at in range(len(self.columns))]
+            return type(self.table).from_arrays(arrays, names=self.columns)
 
     def _evaluate(self, expression: str) -> pa.Array:
         used = {

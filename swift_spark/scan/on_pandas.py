@@ -10,10 +10,11 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api import types
 
-from swift_spark.base.arrays import Floats
+from swift_spark.base.arrays import Bools, Floats
 from swift_spark.errors import SchemaError
 from swift_spark.scan.in_memory import ALL, InMemoryFrame, Rows, pick
 from swift_spark.scan.worker.coercion import as_array, holds_labels
+from swift_spark.scan.worker.conditions import Kind, kind_of
 from swift_spark.scan.worker.packing import by_column, check_vectors
 
 
@@ -35,6 +36,17 @@ class PandasFrame(InMemoryFrame):
 
     def raw_sample(self, positions: Sequence[int], size: int, seed: int) -> pd.DataFrame:
         return self.frame.iloc[self._drawn(size, seed), list(positions)].reset_index(drop=True)
+
+    def kind(self, position: int) -> Kind | None:
+        try:
+            if self.frame.dtypes.iloc[position] == np.dtype(object):  # Only the values can tell.
+                return kind_of(self._column(position).type)
+            return super().kind(position)
+        except pa.ArrowNotImplementedError:  # Such as complex numbers.
+            return None
+
+    def _filtered(self, kept: Bools) -> pd.DataFrame:
+        return self.frame.loc[kept]
 
     def _column(self, position: int, rows: Rows = ALL) -> pa.Array:
         column = self.frame.iloc[:, position]

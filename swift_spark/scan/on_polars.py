@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 
-from swift_spark.base.arrays import Floats
+from swift_spark.base.arrays import Bools, Floats
 from swift_spark.scan.frame import Frame, Sample
 from swift_spark.scan.on_arrow import ArrowFrame, mentioned
+from swift_spark.scan.worker.conditions import Kind
+from swift_spark.scan.worker.folds import Feature, Fold, State
 from swift_spark.scan.worker.inputs import Input
 from swift_spark.scan.worker.plan import ScanPlan
 
@@ -67,10 +70,33 @@ class PolarsFrame(Frame):
             projection_pushdown=False,
         )
 
+    def kind(self, position: int) -> Kind | None:
+        return PolarsFrame(self.frame.clear())._collect([position]).kind(position)
+
+    def fold(self, fold: Fold) -> State:
+        read = {each.position for each in fold.feature.inputs}
+        read |= {each.position for each in fold.columns}
+        wanted = sorted(read if fold.time_position is None else {*read, fold.time_position})
+        rows = self.frame.lazy().select(map(self._portable, wanted))
+        # This pass may read every column, so it streams where Polars is new enough.
+        parts = rows.collect_batches() if hasattr(rows, "collect_batches") else [rows.collect()]
+        states = (self._placed(part, wanted).states(fold) for part in parts)
+        return fold.merge(chain.from_iterable(states))
+
+    def rows_in(self, feature: Feature, wanted: Bools) -> pl.DataFrame | pl.LazyFrame:
+        position = feature.input.position
+
+        def are_in(values: pl.Series) -> pl.Series:
+            return pl.Series(self._placed(values.to_frame(), [position]).are_in(feature, wanted))
+
+        return self.frame.filter(self._portable(position).map_batches(are_in, pl.Boolean))
+
     def _collect(self, positions: Collection[int]) -> ArrowFrame:
-        """Return some columns. Nulls stand in for the others, so that positions hold."""
         wanted = sorted(positions)
-        rows = self.frame.lazy().select(map(self._portable, wanted)).collect()
+        return self._placed(self.frame.lazy().select(map(self._portable, wanted)).collect(), wanted)
+
+    def _placed(self, rows: pl.DataFrame, wanted: Sequence[int]) -> ArrowFrame:
+        """Return some columns. Nulls stand in for the others, so that positions hold."""
         read, nulls = dict(zip(wanted, rows.to_arrow().columns, strict=True)), pa.nulls(len(rows))
         columns = [read.get(position, nulls) for position in range(len(self.columns))]
         return ArrowFrame(pa.table(columns, names=self.columns))

@@ -16,17 +16,21 @@ from pyspark.sql import types as T
 from pyspark.sql.pandas.functions import pandas_udf
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 
-from swift_spark.base.arrays import Floats
+from swift_spark.base.arrays import Bools, Floats
 from swift_spark.counts.lookup import as_numbers
 from swift_spark.errors import SchemaError
 from swift_spark.scan.frame import Frame, Sample, with_nulls
+from swift_spark.scan.predicates import as_number, in_buckets
 from swift_spark.scan.pushdown import time_filter
-from swift_spark.scan.shipping import collect, executor_errors, map_batches, ship, unpacked
+from swift_spark.scan.shipping import collect, executor_errors, folded, map_batches, ship, unpacked
 from swift_spark.scan.spellings import MARK, respelled, shared_mark
+from swift_spark.scan.sql import quoted, without_nan
 from swift_spark.scan.worker import partials
 from swift_spark.scan.worker.census import Census
 from swift_spark.scan.worker.coercion import reads_as_text, wrong_type
+from swift_spark.scan.worker.conditions import Column, Kind, kind_of
 from swift_spark.scan.worker.counting import Counter
+from swift_spark.scan.worker.folds import Feature, Fold, State
 from swift_spark.scan.worker.inputs import Input, bucket_indices
 from swift_spark.scan.worker.packing import NUMBERS, TEXTS, TIME, VECTOR, Packing
 from swift_spark.scan.worker.plan import ScanPlan
@@ -37,7 +41,7 @@ _TIME = (T.TimestampType, T.TimestampNTZType, T.DateType)
 
 
 class SparkFrame(Frame):
-    """Inside, columns go by position (``c0``, ``c1``, ...), so no user's name is ever in SQL."""
+    """Inside, columns go by position (``c0``, ``c1``, ...), so no scan has a user's name in SQL."""
 
     def __init__(self, frame: DataFrame) -> None:
         if frame.isStreaming:
@@ -167,6 +171,57 @@ class SparkFrame(Frame):
         shap = udf(*packed.widths, *map(F.size, packed.widths)).alias("shap")
         with_levels = rows.selectExpr("*", *arrays).select("*", shap)
         return with_levels.selectExpr(*columns).toDF(*names)
+
+    def kind(self, position: int) -> Kind | None:
+        kind = self.fields[position].dataType
+        if isinstance(kind, _TEXT):
+            return "text"
+        return kind_of(to_arrow_type(kind)) if isinstance(kind, _NUMBER + _TIME) else None
+
+    def plain_column(self, position: int) -> Column | None:
+        column = super().plain_column(position)
+        if column and column.kind == "text":
+            return column._replace(sql=self._as_text(position))
+        return column
+
+    def fold(self, fold: Fold) -> State:
+        rows, selected, packed = self._pack(self._numbered(), fold.feature.inputs)
+        if (at := fold.time_position) is not None:
+            selected.append(f"{_plain(at, self.fields[at].dataType, self.columns[at])} AS {TIME}")
+        for name, at, kind, _ in fold.columns:
+            plain = _plain(at, self.fields[at].dataType, name)
+            selected.append(f"{f'double(c{at})' if kind == 'number' else plain} AS slice{at}")
+        return folded(rows.selectExpr(*selected), packed, fold)
+
+    def rows_in(self, feature: Feature, wanted: Bools) -> DataFrame:
+        each = feature.input
+        if each.element is None:
+            return self.frame.where(self.predicate(feature, wanted))
+        rows, vector = self._densify(self._numbered(), each.position)
+        value = without_nan(f"{vector}[{each.element}]")
+        kept = rows.where(in_buckets(value, each.lookup, wanted))
+        return kept.drop("dense").toDF(*self.columns)
+
+    def predicate(self, feature: Feature, wanted: Bools) -> str:
+        """Return the condition of `rows_in`. SQL lacks the function that reads an ML vector."""
+        each = feature.input
+        field = self.fields[each.position]
+        column, lookup = quoted(field.name), each.lookup
+        if each.element is not None:
+            is_array = isinstance(field.dataType, T.ArrayType)
+            vector = column if is_array else f"vector_to_array({column})"
+            return in_buckets(without_nan(f"{vector}[{each.element}]"), lookup, wanted)
+        if lookup.is_text and reads_as_text(_arrow_type(field.dataType, each.name), each):
+            return in_buckets(self._as_text(each.position), lookup, wanted, is_text=True)
+        return in_buckets(
+            as_number(column, field, shared_mark(self.fields), lookup), lookup, wanted
+        )
+
+    def _as_text(self, position: int) -> str:
+        """Return SQL for a column as text that compares byte by byte, under no collation."""
+        field = self.fields[position]
+        column = quoted(field.name)
+        return column if field.dataType == T.StringType() else f"cast({column} AS string)"
 
     def _numbered(self, *extra: Any) -> DataFrame:
         rows = self.frame.select("*", *extra) if extra else self.frame

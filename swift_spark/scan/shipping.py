@@ -13,14 +13,18 @@ from typing import Any
 import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from swift_spark import errors
+from swift_spark.scan.worker.folds import Fold, State, as_bytes, from_bytes
+from swift_spark.scan.worker.packing import Packing
 
 Batches = Iterable[pa.RecordBatch]
 
 _BY_VALUE = threading.Lock()  # The registration is process-wide.
 _BYTES_A_ROW = 4 * 2**20
+_MERGERS = 32
 
 
 def is_connect(spark: SparkSession) -> bool:
@@ -104,6 +108,29 @@ def collect(frame: DataFrame, task: Callable[[Batches], Batches] = iter) -> list
 
     with executor_errors():
         return [bytes(row[0]) for row in map_batches(frame, pack, "stream binary").collect()]
+
+
+def folded(frame: DataFrame, packed: Packing, fold: Fold) -> State:
+    """Fold each partition, and merge the states on the cluster, so that the driver gets one."""
+
+    def merged(states: Iterable[State]) -> Iterator[pa.RecordBatch]:
+        if state := fold.merge(states):
+            yield pa.record_batch([pa.array([as_bytes(state)])], names=["state"])
+
+    def read(batches: Batches) -> Iterator[pa.RecordBatch]:
+        return merged(map(fold.read, packed.batches(filter(len, batches))))
+
+    def merge(batches: Batches) -> Iterator[pa.RecordBatch]:
+        streams = (each.as_py() for batch in batches for each in batch.column(0))
+        return merged(map(from_bytes, streams))
+
+    states = map_batches(frame, read, "state binary")
+    # In two rounds, since one task would take long over the states of thousands of partitions.
+    spread = states.repartition(F.pmod(F.crc32("state"), F.lit(_MERGERS)))
+    last = map_batches(spread, merge, "state binary").repartition(1)
+    with executor_errors():
+        found = map_batches(last, merge, "state binary").collect()
+    return from_bytes(bytes(found[0][0])) if found else []
 
 
 def unpacked(streams: Iterable[bytes]) -> Iterator[pa.RecordBatch]:

@@ -1,0 +1,1 @@
+"""Finds the rows behind a feature's drift."""

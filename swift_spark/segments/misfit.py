@@ -1,0 +1,77 @@
+"""How far a feature's counts lie from the baseline's, and how far once some rows are left out."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from swift_spark.base.arrays import Floats, Ints, Numbers
+from swift_spark.counts.lookup import NULL_BUCKET
+from swift_spark.segments.drift import Drift
+
+_BANDS = 12
+_STRIKING = 4**2
+_MOST_LEFT = 0.5
+
+
+def bands(drift: Drift) -> Ints:
+    """Join the buckets into a few bands of equal size. Nulls and striking buckets stand alone."""
+    before, after = drift.before.astype(float), drift.sketch.counts.astype(float)
+    shares = (before / before.sum() + after / after.sum()) / 2
+    terms = Misfit(before, after).terms(after)
+    alone = np.argsort(-terms, kind="stable")[:_BANDS]
+    alone = np.union1d(alone[terms[alone] > _STRIKING], [NULL_BUCKET])
+    shares[alone] = 0
+    order = np.arange(len(shares))
+    if drift.buckets.is_categorical:
+        order = np.argsort(drift.offsets, kind="stable")
+    found = np.empty(len(shares), np.intp)
+    found[order] = (shares[order].cumsum() - shares[order] / 2) * _BANDS // (shares.sum() or 1)
+    found[alone] = -1 - alone
+    return np.unique(found, return_inverse=True)[1]
+
+
+class Misfit:
+    """Pearson's chi-squared between two sets of counts. Noise alone gives about one for each."""
+
+    def __init__(self, before: Numbers, after: Numbers, most_rows: float = np.inf) -> None:
+        self._before, self._after, self._most_rows = before, after, most_rows
+        self._shares = before / before.sum()
+        pooled = (before + after + 1) / (before.sum() + after.sum())
+        self._variances = pooled * (1 / before.sum() + 1 / min(after.sum(), most_rows))
+        self.total = float(self.terms(after).sum())
+
+    def terms(self, counts: Floats) -> Floats:
+        return self._errors(counts) ** 2
+
+    def without(self, counts: Floats) -> float:
+        """Return the misfit of the other rows on this scale, where fewer rows fit no better."""
+        rest = np.maximum(self._after - counts, 0)
+        return float(self.terms(rest).sum()) if rest.any() else np.inf
+
+    def less(self, counts: Floats) -> Misfit:
+        """Return the misfit of the other rows, on a scale of their own."""
+        return Misfit(self._before, np.maximum(self._after - counts, 1e-9), self._most_rows)
+
+    def is_mended_by(self, rest: Misfit) -> bool:
+        """Whether the rows that are left show little of the move that the others took away."""
+        left = self._errors(rest._after)
+        taken = self._errors(self._after) - left
+        size = float(np.linalg.norm(taken))
+        return bool(left @ taken < size * max(_MOST_LEFT * size, 2))
+
+    def surpluses(self, offsets: Numbers) -> list[Floats]:
+        """Return the part of each band's rows that the baseline does not account for.
+
+        The bands that raise the output and those that lower it are taken in turn, so that faults
+        which cancel are not joined.
+        """
+        shares = self._after / self._after.sum()
+        surplus = (shares - self._shares) / np.maximum(np.maximum(shares, self._shares), 1e-12)
+        grown = self.terms(self._after) * (surplus > 0)
+        sides = (
+            side for side in (offsets > 0, offsets <= 0) if grown[side].sum() > grown.sum() / 10
+        )
+        return [np.where(side, surplus, np.minimum(surplus, 0)) for side in sides]
+
+    def _errors(self, counts: Floats) -> Floats:
+        return (counts / counts.sum() - self._shares) / np.sqrt(self._variances)
