@@ -28,7 +28,7 @@ from swift_spark.scan.sql import quoted, without_nan
 from swift_spark.scan.worker import partials
 from swift_spark.scan.worker.census import Census
 from swift_spark.scan.worker.coercion import reads_as_text, wrong_type
-from swift_spark.scan.worker.conditions import Column, Kind, kind_of
+from swift_spark.scan.worker.conditions import Column, Kind
 from swift_spark.scan.worker.counting import Counter
 from swift_spark.scan.worker.folds import Feature, Fold, State
 from swift_spark.scan.worker.inputs import Input, bucket_indices
@@ -38,6 +38,14 @@ from swift_spark.scan.worker.plan import ScanPlan
 _TEXT = (T.StringType, T.CharType, T.VarcharType)
 _NUMBER = (T.NumericType, T.BooleanType, T.NullType)
 _TIME = (T.TimestampType, T.TimestampNTZType, T.DateType)
+_KINDS: dict[Any, Kind] = {
+    _TEXT: "text",
+    T.BooleanType: "truth",
+    _NUMBER: "number",
+    T.DateType: "date",
+    T.TimestampType: "instant",
+    T.TimestampNTZType: "wall time",
+}
 
 
 class SparkFrame(Frame):
@@ -174,9 +182,7 @@ class SparkFrame(Frame):
 
     def kind(self, position: int) -> Kind | None:
         kind = self.fields[position].dataType
-        if isinstance(kind, _TEXT):
-            return "text"
-        return kind_of(to_arrow_type(kind)) if isinstance(kind, _NUMBER + _TIME) else None
+        return next((name for types, name in _KINDS.items() if isinstance(kind, types)), None)
 
     def plain_column(self, position: int) -> Column | None:
         column = super().plain_column(position)

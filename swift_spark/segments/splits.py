@@ -90,11 +90,15 @@ def sharpness(split: Split, tally: Tally) -> float:
     inside, outside = (np.flatnonzero(side & (sizes > 0)) for side in (chosen, ~chosen))
     if not len(inside) or not len(outside):
         return 0.0
-    strip = max(sizes[inside].sum() / 4, 3 * _LEAST_ROWS)
+    strip = max(min(sizes[inside].sum(), sizes[outside].sum()) / 4, 3 * _LEAST_ROWS)
 
     def mean(codes: Ints, n_rows: float = np.inf) -> float:
         codes = codes[: np.searchsorted(sizes[codes].cumsum(), n_rows) + 1]
         return float(sums[codes].sum() / sizes[codes].sum())
+
+    def nearest(labels: Ints, sign: int) -> Ints:
+        doubt = 3 * np.sqrt(tally.variance / sizes[labels])
+        return labels[np.argsort(sign * sums[labels] / sizes[labels] + doubt, kind="stable")]
 
     contrast = mean(inside) - mean(outside)
     if split.axis.is_ordered and not chosen[-1]:
@@ -105,6 +109,5 @@ def sharpness(split: Split, tally: Tally) -> float:
     elif split.axis.is_ordered:
         steps = []
     else:
-        sure = sums[outside] / sizes[outside] - 3 * np.sqrt(tally.variance / sizes[outside])
-        steps = [mean(inside) - mean(outside[np.argsort(-sure, kind="stable")], strip)]
+        steps = [mean(nearest(inside, 1), strip) - mean(nearest(outside, -1), strip)]
     return min(max(steps, default=contrast) / contrast, 1.0) if contrast > 0 else 0.0
