@@ -1,6 +1,6 @@
 """How often `find_segments` ranks a planted fault first, and how long it takes.
 
-Run ``python -m benchmarks.segments [quality] [time]``. Its constants were chosen on other seeds.
+Run ``python -m benchmarks.segments``. Its constants were chosen on other seeds.
 """
 
 import argparse
@@ -157,7 +157,7 @@ def selected(rows, predicate):
 
 
 def trial(population, n_rows, columns, fault, seed):
-    """Return whether the first segment is the planted one, and how many segments there are.
+    """Return whether the first segment is the planted one, how many there are, and any alarm.
 
     It is if the rows that the two share are at least 80% of the rows that either holds.
     """
@@ -167,11 +167,19 @@ def trial(population, n_rows, columns, fault, seed):
     rows[feature] = np.where(truth, FAULTS[fault](values, rng), values)
     found = population.monitor.find_segments(rows, feature)
     first = selected(rows, found.segment[0]) if len(found) else ~truth
-    return (first & truth).sum() >= 0.8 * (first | truth).sum(), len(found)
+    is_hit = (first & truth).sum() >= 0.8 * (first | truth).sum()
+    return is_hit, len(found), population.monitor.test(rows)[feature].is_drifted
+
+
+def summed_up(outcomes):
+    """Return the cells of one row, from outcomes with the shape (faults, trials, 3)."""
+    hits, lengths, alarms = outcomes[..., 0] > 0, outcomes[..., 1], outcomes[..., 2] > 0
+    shares = *hits.mean(axis=1), hits.mean(), (~hits & (lengths > 0)).mean(), (lengths > 1).mean()
+    return [*(f"{share:.1%}" for share in shares), f"{hits[alarms].sum()} of {alarms.sum()}"]
 
 
 def quality(n_trials, first_seed):
-    seeds = iter(range(first_seed, 2**31))
+    seeds, everything = iter(range(first_seed, 2**31)), []
     cases = [("made up", synthetic(), n) for n in (5_000, 20_000, 200_000)]
     cases += [(f"flights, {name}", real(name), 50_000) for name in ("temp", "distance")]
 
@@ -183,13 +191,15 @@ def quality(n_trials, first_seed):
                 for fault in FAULTS
             ]
         )
-        hits, lengths = outcomes[..., 0] > 0, outcomes[..., 1]
-        shares = *hits.mean(axis=1), hits.mean(), (lengths == 0).mean(), (lengths > 1).mean()
-        return [name, f"{n_rows:,}", kind, *(f"{share:.0%}" for share in shares)]
+        everything.append(outcomes)
+        return [name, f"{n_rows:,}", kind, *summed_up(outcomes)]
 
-    header = ["Data", "Rows", "Conditions", *FAULTS, "All", "None found", "More than one"]
-    table = (row(*case, kind) for case in cases for kind in case[1].conditions)
-    show(f"Planted segment ranked first, in {n_trials} trials a cell", header, table)
+    def table():
+        yield from (row(*case, kind) for case in cases for kind in case[1].conditions)
+        yield ["All", "", "", *summed_up(np.concatenate(everything, axis=1))]
+
+    header = ["Data", "Rows", "Conditions", *FAULTS, "All", "Wrong", "Extra", "In alarm"]
+    show(f"Planted segment ranked first, in {n_trials} trials a cell", header, table())
 
     def names_any(population, n_rows, shift):
         rows = population.draw(n_rows, np.random.default_rng(next(seeds)))
@@ -200,9 +210,9 @@ def quality(n_trials, first_seed):
     def share(population, n_rows, shift):
         return f"{np.mean([names_any(population, n_rows, shift) for _ in range(n_trials)]):.0%}"
 
-    table = ([name, f"{n:,}", share(x, n, 0), share(x, n, 0.3)] for name, x, n in cases)
+    shares = ([name, f"{n:,}", share(x, n, 0), share(x, n, 0.3)] for name, x, n in cases)
     header = ["Data", "Rows", "No drift", "All rows +0.3 sd"]
-    show(f"Any segment named where none is at fault, in {n_trials} trials a cell", header, table)
+    show(f"Any segment named where none is at fault, in {n_trials} trials a cell", header, shares)
 
 
 def time(n_rows):

@@ -10,7 +10,7 @@ from swift_spark.segments.drift import Drift
 
 _BANDS = 12
 _STRIKING = 4**2
-_MOST_LEFT = 0.5
+_MOST_LEFT = 0.1
 
 
 def bands(drift: Drift) -> Ints:
@@ -31,17 +31,17 @@ def bands(drift: Drift) -> Ints:
 
 
 class Misfit:
-    """Pearson's chi-squared between two sets of counts. Noise alone gives about one for each."""
+    """Pearson's chi-squared between two sets of counts. Chance seldom gives more than `noise`."""
 
     def __init__(self, before: Numbers, after: Numbers, most_rows: float = np.inf) -> None:
         self._before, self._after, self._most_rows = before, after, most_rows
         self._shares = before / before.sum()
         pooled = (before + after + 1) / (before.sum() + after.sum())
         self._variances = pooled * (1 / before.sum() + 1 / min(after.sum(), most_rows))
-        self.total = float(self.terms(after).sum())
+        self.total, self.noise = float(self.terms(after).sum()), 2 * len(after)
 
     def terms(self, counts: Floats) -> Floats:
-        return self._errors(counts) ** 2
+        return (counts / counts.sum() - self._shares) ** 2 / self._variances
 
     def without(self, counts: Floats) -> float:
         """Return the misfit of the other rows on this scale, where fewer rows fit no better."""
@@ -52,12 +52,10 @@ class Misfit:
         """Return the misfit of the other rows, on a scale of their own."""
         return Misfit(self._before, np.maximum(self._after - counts, 1e-9), self._most_rows)
 
-    def is_mended_by(self, rest: Misfit) -> bool:
-        """Whether the rows that are left show little of the move that the others took away."""
-        left = self._errors(rest._after)
-        taken = self._errors(self._after) - left
-        size = float(np.linalg.norm(taken))
-        return bool(left @ taken < size * max(_MOST_LEFT * size, 2))
+    def is_mended_in(self, rest: Misfit) -> bool:
+        """Whether some of the rows show little of the misfit that as many of them all would."""
+        share = rest._after.sum() / self._after.sum()
+        return bool(rest.total < _MOST_LEFT * share * self.total + self.noise)
 
     def surpluses(self, offsets: Numbers) -> list[Floats]:
         """Return the part of each band's rows that the baseline does not account for.
@@ -72,6 +70,3 @@ class Misfit:
             side for side in (offsets > 0, offsets <= 0) if grown[side].sum() > grown.sum() / 10
         )
         return [np.where(side, surplus, np.minimum(surplus, 0)) for side in sides]
-
-    def _errors(self, counts: Floats) -> Floats:
-        return (counts / counts.sum() - self._shares) / np.sqrt(self._variances)

@@ -10,6 +10,8 @@ from swift_spark.base.arrays import Bools, Floats, Ints
 from swift_spark.segments.axes import Axis
 from swift_spark.segments.splits import Split, Tally, best_split
 
+Segment = tuple[Split, ...]
+
 _GROUPS = 16
 _PRIOR_ROWS = 20  # Draws the means of small groups towards that of all rows.
 
@@ -81,9 +83,6 @@ class Scored:
         if len(segment) == 1:
             return [(segment[0], self.whole)]
         return [(split, self.part(other.rows())) for split, other in (segment, segment[::-1])]
-
-
-Segment = tuple[Split, ...]
 
 
 def rows_of(segment: Segment) -> Bools:

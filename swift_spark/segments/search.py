@@ -11,8 +11,9 @@ from swift_spark.base.arrays import Bools, Floats
 from swift_spark.scan.worker.conditions import Condition
 from swift_spark.segments.axes import Axis
 from swift_spark.segments.drift import Drift
+from swift_spark.segments.evidence import Judge
 from swift_spark.segments.misfit import Misfit, bands
-from swift_spark.segments.proposals import Proposals
+from swift_spark.segments.proposals import proposals
 from swift_spark.segments.scored import Scored, Segment, rows_of
 
 _MOST_SEGMENTS = 5
@@ -55,27 +56,28 @@ class Search:
             found.append((conditions, best.is_isolated))
             self._misfit = self._misfit.less(self._counts(rows))
             self._weights, self._taken = self._weights * ~rows, [*self._taken, rows]
-            if self._first.is_mended_by(self._misfit):
+            if self._first.is_mended_in(self._misfit):
                 n_trusted = len(found)
-        # Where the other rows moved the same way, a segment may always have stood out.
+        # Where the other rows have moved too, a segment may always have stood out.
         return [each for i, (each, is_isolated) in enumerate(found) if i < n_trusted or is_isolated]
 
     def _choices(self) -> Iterator[_Choice]:
-        misfit, n_bands = self._misfit, len(self._offsets)
-        if misfit.total < self._least_gain + n_bands / 2:
+        misfit, axes = self._misfit, list(self._fine)
+        if misfit.total < self._least_gain + misfit.noise / 4:
             return
         for surplus in misfit.surpluses(self._offsets):
-            proposals = Proposals(Scored(self._weights, surplus[self._band]), list(self._fine))
-            for segment in proposals:
+            scored = Scored(self._weights, surplus[self._band])
+            judge = Judge(scored, axes)
+            for segment in proposals(scored, axes):
                 rows = rows_of(segment)
                 left = misfit.without(self._counts(rows))
                 is_new = all(rows[earlier].mean() < 0.8 for earlier in self._taken)
                 is_worthy = is_new and misfit.total - left >= self._least_gain
-                if is_worthy and (evidence := proposals.evidence(segment)):
+                if is_worthy and (evidence := judge.evidence(segment)):
                     # Misfits within what noise gives count about alike.
-                    merit = evidence.strength / (left + 2 * n_bands)
+                    merit = evidence.strength / (left + misfit.noise)
                     merit *= _SECOND_CONDITION ** (len(segment) - 1)
-                    yield _Choice(merit, segment, proposals.scored, evidence.is_isolated)
+                    yield _Choice(merit, segment, scored, evidence.is_isolated)
 
     def _counts(self, rows: Bools) -> Floats:
         return self._scale * np.bincount(self._band[rows], self._weights[rows], len(self._offsets))

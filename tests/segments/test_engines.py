@@ -1,7 +1,7 @@
 """Every engine gives the same answer, and Spark itself selects the rows that were counted."""
 
 from decimal import Decimal
-from functools import reduce
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from pyspark.sql import functions as F
 from swift_spark import SWIFTMonitor
 from swift_spark.scan.binding import as_frame, bind_columns
 from swift_spark.scan.worker.folds import Feature
+from swift_spark.scan.worker.inputs import Input
 from swift_spark.scan.worker.sketching import Sketching
 from tests import support
 
@@ -120,10 +121,10 @@ def test_sql_puts_every_value_in_the_bucket_that_the_scan_does(spark):
     )
     sets = support.monitor().bucket_sets_ | SWIFTMonitor(coded).fit(codes).bucket_sets_
     cuts = sets["x"].decision_points
-    numbers = [*cuts, *np.nextafter(cuts, -np.inf), np.inf, -np.inf, np.nan, None]
+    numbers = [*cuts.tolist(), *np.nextafter(cuts, -np.inf).tolist(), np.inf, -np.inf, np.nan, None]
     cases = [
-        ("x", "double", [x and float(x) for x in numbers]),
-        ("x", "float", [x and float(x) for x in numbers]),
+        ("x", "double", numbers),
+        ("x", "float", numbers),
         ("x", "string", [*map(str, numbers[:-1]), " 1 ", "", None]),
         ("n", "decimal(9, 1)", [Decimal(x) / 2 for x in range(10)] + [None]),
         ("code", "double", [0.0, 1.5, 2.0, 3.0, 4.9, 5.0, 77.0, np.nan, None]),
@@ -131,17 +132,18 @@ def test_sql_puts_every_value_in_the_bucket_that_the_scan_does(spark):
         ("flag", "string", ["True", "false", "1", None]),
         ("city", "string", [*support.CITIES, "lima", None]),
     ]
-    parts, expected = [], set()
-    for case, (name, kind, values) in enumerate(cases):
-        frame = spark.createDataFrame(list(enumerate(values)), f"row int, {name} {kind}")
-        feature = Feature(bind_columns(as_frame(frame), [sets[name]]), 0)
-        held = [x and float(np.float32(x)) for x in values] if kind == "float" else values
+    schema = ", ".join(f"c{i} {kind}" for i, (_, kind, _) in enumerate(cases))
+    table = list(zip_longest(*(values for _, _, values in cases)))
+    frame, checks = spark.createDataFrame(table, schema), []
+    for i, (name, _, _) in enumerate(cases):
+        lookup = sets[name].lookup
+        feature = Feature([Input(name, i, None, lookup)], 0)
         for parity in (0, 1):
-            wanted = np.arange(sets[name].lookup.size) % 2 == parity
-            chosen = as_frame(frame).rows_in(feature, wanted)
-            parts.append(chosen.selectExpr(f"{case} AS c", f"{parity} AS p", "row").coalesce(1))
-        expected |= {(case, sets[name].assign_bucket(x) % 2, i) for i, x in enumerate(held)}
-    assert {*map(tuple, reduce(lambda a, b: a.union(b), parts).coalesce(1).collect())} == expected
+            wanted = np.arange(lookup.size) % 2 == parity
+            checks.append(f"({as_frame(frame).predicate(feature, wanted)}) IS TRUE")
+    for row in frame.selectExpr("*", f"array({', '.join(checks)}) AS found").collect():
+        homes = [sets[name].assign_bucket(row[i]) for i, (name, _, _) in enumerate(cases)]
+        assert row.found == [home % 2 == parity for home in homes for parity in (0, 1)]
 
 
 def test_features_may_come_in_one_vector(on_spark):
