@@ -42,7 +42,7 @@ class PandasFrame(InMemoryFrame):
             if self.frame.dtypes.iloc[position] == np.dtype(object):  # Only the values can tell.
                 return kind_of(self._column(position).type)
             return super().kind(position)
-        except pa.ArrowNotImplementedError:  # Such as complex numbers.
+        except (pa.ArrowNotImplementedError, UnicodeError):  # Complex numbers, or broken text.
             return None
 
     def _filtered(self, kept: Bools) -> pd.DataFrame:

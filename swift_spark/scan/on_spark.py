@@ -17,7 +17,7 @@ from pyspark.sql.pandas.functions import pandas_udf
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 
 from swift_spark.base.arrays import Bools, Floats
-from swift_spark.counts.lookup import as_numbers
+from swift_spark.counts.lookup import Intervals, as_numbers
 from swift_spark.errors import SchemaError
 from swift_spark.scan.frame import Frame, Sample, with_nulls
 from swift_spark.scan.predicates import as_number, in_buckets
@@ -217,6 +217,8 @@ class SparkFrame(Frame):
             is_array = isinstance(field.dataType, T.ArrayType)
             vector = column if is_array else f"vector_to_array({column})"
             return in_buckets(without_nan(f"{vector}[{each.element}]"), lookup, wanted)
+        if isinstance(lookup, Intervals) and isinstance(field.dataType, T.IntegralType):
+            lookup = Intervals(np.ceil(lookup.cuts) + 0.0)  # The same buckets, and easier to read.
         if lookup.is_text and reads_as_text(_arrow_type(field.dataType, each.name), each):
             return in_buckets(self._as_text(each.position), lookup, wanted, is_text=True)
         return in_buckets(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +19,13 @@ from swift_spark.segments.scored import Scored, Segment, rows_of
 _MOST_SEGMENTS = 5
 # What a segment must take off the misfit: four standard errors, and a tenth of all there was.
 _LEAST_GAIN, _LEAST_PART = 4**2, 0.1
-_SECOND_CONDITION = 0.9
+_SECOND_CONDITION = 0.9  # What is left of a segment's strength if it needs two.
+_MOSTLY = 0.8
 
 
 class _Choice(NamedTuple):
-    merit: float
+    strength: float
+    misfit: float
     segment: Segment
     scored: Scored
     is_isolated: bool
@@ -50,9 +52,9 @@ class Search:
         found: list[tuple[tuple[Condition, ...], bool]] = []
         n_trusted = 0
         while len(found) < _MOST_SEGMENTS and self._offsets.any():
-            if (best := max(self._choices(), key=lambda x: x.merit, default=None)) is None:
+            if not (choices := list(self._choices())):
                 break
-            conditions, rows = self._exact(best)
+            conditions, rows = self._exact(best := self._best(choices))
             found.append((conditions, best.is_isolated))
             self._misfit = self._misfit.less(self._counts(rows))
             self._weights, self._taken = self._weights * ~rows, [*self._taken, rows]
@@ -71,13 +73,23 @@ class Search:
             for segment in proposals(scored, axes):
                 rows = rows_of(segment)
                 left = misfit.without(self._counts(rows))
-                is_new = all(rows[earlier].mean() < 0.8 for earlier in self._taken)
+                is_new = all(rows[earlier].mean() < _MOSTLY for earlier in self._taken)
                 is_worthy = is_new and misfit.total - left >= self._least_gain
                 if is_worthy and (evidence := judge.evidence(segment)):
                     # Misfits within what noise gives count about alike.
-                    merit = evidence.strength / (left + misfit.noise)
-                    merit *= _SECOND_CONDITION ** (len(segment) - 1)
-                    yield _Choice(merit, segment, scored, evidence.is_isolated)
+                    left += misfit.noise
+                    strength = evidence.strength * _SECOND_CONDITION ** (len(segment) - 1)
+                    yield _Choice(strength, left, segment, scored, evidence.is_isolated)
+
+    def _best(self, choices: Sequence[_Choice]) -> _Choice:
+        """The misfit tells where a fault lies, but hardly minds healthy rows around it."""
+        lead = rows_of(max(choices, key=lambda x: x.strength / x.misfit).segment)
+
+        def lies_within(choice: _Choice) -> bool:
+            weights = self._weights * rows_of(choice.segment)
+            return bool(weights[lead].sum() >= _MOSTLY * weights.sum())
+
+        return max(filter(lies_within, choices), key=lambda choice: choice.strength)
 
     def _counts(self, rows: Bools) -> Floats:
         return self._scale * np.bincount(self._band[rows], self._weights[rows], len(self._offsets))

@@ -127,6 +127,7 @@ def test_sql_puts_every_value_in_the_bucket_that_the_scan_does(spark):
         ("x", "float", numbers),
         ("x", "string", [*map(str, numbers[:-1]), " 1 ", "", None]),
         ("n", "decimal(9, 1)", [Decimal(x) / 2 for x in range(10)] + [None]),
+        ("x", "int", [*range(-4, 5), None]),
         ("code", "double", [0.0, 1.5, 2.0, 3.0, 4.9, 5.0, 77.0, np.nan, None]),
         ("flag", "boolean", [True, False, None]),
         ("flag", "string", ["True", "false", "1", None]),
