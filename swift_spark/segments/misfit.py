@@ -10,7 +10,7 @@ from swift_spark.segments.drift import Drift
 
 _BANDS = 12
 _STRIKING = 4**2
-_MOST_LEFT = 0.1
+_MOST_LEFT, _LEAST_KEPT = 0.1, 0.85
 
 
 def bands(drift: Drift) -> Ints:
@@ -41,7 +41,7 @@ class Misfit:
         self.total, self.noise = float(self.terms(after).sum()), 2 * len(after)
 
     def terms(self, counts: Floats) -> Floats:
-        return (counts / counts.sum() - self._shares) ** 2 / self._variances
+        return self._errors(counts) ** 2
 
     def without(self, counts: Floats) -> float:
         """Return the misfit of the other rows on this scale, where fewer rows fit no better."""
@@ -53,9 +53,15 @@ class Misfit:
         return Misfit(self._before, np.maximum(self._after - counts, 1e-9), self._most_rows)
 
     def is_mended_in(self, rest: Misfit) -> bool:
-        """Whether some of the rows show little of the misfit that as many of them all would."""
-        share = rest._after.sum() / self._after.sum()
-        return bool(rest.total < _MOST_LEFT * share * self.total + self.noise)
+        """Whether the rows that are left show little misfit, or else one of another kind.
+
+        The second only counts if few rows were taken out: a large part of a column that goes with
+        the feature can offset any move, and leave just a misfit of shape.
+        """
+        share, left = rest._after.sum() / self._after.sum(), self._errors(rest._after)
+        taken = self._errors(self._after) - left
+        is_other = share > _LEAST_KEPT and left @ taken < taken @ taken / 2
+        return bool(is_other or rest.total < _MOST_LEFT * share * self.total + self.noise)
 
     def surpluses(self, offsets: Numbers) -> list[Floats]:
         """Return the part of each band's rows that the baseline does not account for.
@@ -70,3 +76,6 @@ class Misfit:
             side for side in (offsets > 0, offsets <= 0) if grown[side].sum() > grown.sum() / 10
         )
         return [np.where(side, surplus, np.minimum(surplus, 0)) for side in sides]
+
+    def _errors(self, counts: Floats) -> Floats:
+        return (counts / counts.sum() - self._shares) / np.sqrt(self._variances)
