@@ -44,5 +44,5 @@ def test_rows_that_are_written_again_are_stored_once(tmp_path):
     done = run(sys.executable, "-c", SCRIPT, tmp_path, cwd=ROOT, **places)
     assert done.stdout.splitlines()[-3:] == [
         "4.1.1 2",  # This Spark has the fault.
-        *["[300, 600, 300] [10, 63]"] * 2,
+        *["[300, 600, 300] [10, 75]"] * 2,
     ]

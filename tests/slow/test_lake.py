@@ -25,6 +25,7 @@ from tests.slow.processes import LOOPBACK, released, run, started, wait_for
 
 ZONE = "America/New_York"
 KINDS = ["parquet", "delta"]
+ROWS_A_DAY = 9 + 2 * 8  # The whole table, and two slices, which have no joint signal.
 if pyspark.__version__.startswith("3.5."):  # Iceberg publishes no runtime for the newest Spark.
     JARS = "io.delta:delta-spark_2.12:3.2.0,org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.7.1"
     KINDS.append("iceberg")
@@ -281,7 +282,7 @@ def test_a_test_without_tracking_is_stored_once_on_delta(lake, small, tmp_path):
     once.hold(day(0))
     for _ in range(2):
         once.run(1, tracking=None, slice_by=None)
-    assert lake[0].read.load(str(tmp_path / "results"), "delta").count() == 6
+    assert lake[0].read.load(str(tmp_path / "results"), "delta").count() == 8
 
 
 def test_two_series_take_turns_on_a_clustered_delta_table(lake, small, monkeypatch):
