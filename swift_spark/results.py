@@ -68,7 +68,7 @@ class FeatureResult:
 
 @dataclass(frozen=True)
 class JointResult(FeatureResult):
-    """The verdict on how features occur together, with those that are involved, most first."""
+    """The verdict on how features occur together, and in an alarm those involved, most first."""
 
     features: tuple[str, ...]
 
@@ -129,7 +129,7 @@ class SWIFTResult(Findings):
         if (found := self._of(Joint)) is None:
             return None
         features: tuple[str, ...] = ()
-        if found.swift_score is not None:
+        if found.is_drifted or found.status in ALARMS:
             baseline, current = self._compared(self.fit.signals.span(Joint).start)
             features = self.fit.signals.of(Joint).features(baseline.summary, current)
         return JointResult(**vars(found), features=features)

@@ -17,6 +17,7 @@ from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.errors import ConfigError, did_you_mean
 from swift_spark.scan.worker.slices import spell
 from swift_spark.signals.feature import Features
+from swift_spark.signals.joint import Joint
 
 
 class Entry(NamedTuple):
@@ -98,6 +99,10 @@ class Acceptances:
             since |= {
                 k: x for k, x in left.items() if owners[k][0].follows_features and k not in lost
             }
+        joint, features = self._signals.span(Joint), [k for k in since if k < n_features]
+        if features and joint.stop and joint.start not in left:
+            # Against the reference, the accepted drift would go on hiding a broken join.
+            since[joint.start] = max(max(since[k], memory.changed.get(k, 0)) for k in features)
         accepted = dict(memory.accepted)
         for name, first in since.items():
             # A change that begins within a window is whole only from its last jump on.

@@ -34,6 +34,7 @@ from swift_spark.scan.binding import Vector, bind_inputs
 from swift_spark.scan.frame import Frame
 from swift_spark.scan.scanning import Scan, accumulators_of, scan
 from swift_spark.scan.worker.plan import ScanPlan
+from swift_spark.scan.worker.sampling import common_hashes
 from swift_spark.scan.worker.times import Clock
 from swift_spark.signals.examples import Examples
 from swift_spark.signals.prediction import bucket_predictions
@@ -108,6 +109,7 @@ def fit(
         prediction_col=prediction_col,
         trees=None if obstacle else bucket_trees(explainer.forest),
         rates=found.rates,
+        common_rows=common_hashes(sample.buckets),
     )
     examples = Examples(profile, sample, partial(raw_outputs, explainer))
     signals = Signals.learn(profile, examples)

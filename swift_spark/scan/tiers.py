@@ -7,7 +7,7 @@ import numpy as np
 from swift_spark.base.arrays import Ints, Numbers, narrow
 from swift_spark.counts.statistics import SAMPLE, Statistics
 from swift_spark.scan.worker import partials
-from swift_spark.scan.worker.sampling import HASH_BINS, TIERS, Sampling, crowding
+from swift_spark.scan.worker.sampling import COMMON, HASH_BINS, TIERS, Sampling, crowding
 
 # One cell's totals, by their statistic and their part.
 Parts = dict[tuple[int, int], Numbers]
@@ -36,13 +36,15 @@ class Tiers:
     def statistics(self, *, is_whole: bool) -> Statistics:
         """Return the sample's counts, scaled up to all rows."""
         wanted = self._sampling.of(is_whole=is_whole)
-        kept = {*map(partials.of_tier, range(self.first, TIERS))}
-        totals, scale = self._sum(kept, sum(each.size for each in wanted)), 4**self.first
-        n_run, first = totals[: self._sampling.derived[0].sizes[0]].sum(), 0
-        variance = round(n_run * scale * (1 + (scale - 1) * self._crowding))
-        found = {SAMPLE: np.array([n_run, n_run * scale, variance], float)}
+        size, scale = sum(each.size for each in wanted), 4**self.first
+        drawn = self._sum({*map(partials.of_tier, range(self.first, COMMON))}, size)
+        common = self._sum({partials.of_tier(COMMON)}, size)
+        n_drawn, n_common = (x[: self._sampling.derived[0].sizes[0]].sum() for x in (drawn, common))
+        n_scaled, totals, first = n_drawn * scale + n_common, drawn * scale + common, 0
+        variance = round(n_scaled + n_drawn * scale * (scale - 1.0) * self._crowding)
+        found = {SAMPLE: np.array([n_drawn + n_common, n_scaled, variance], float)}
         for each in wanted:
-            found[each.name] = narrow(totals[first : (first := first + each.size)] * scale)
+            found[each.name] = narrow(totals[first : (first := first + each.size)])
         return found
 
     def _sum(self, statistics: set[int], size: int) -> Ints:

@@ -51,7 +51,7 @@ class Features(Bucketed):
             baseline, current, position, outcome, rates.names[outcome], None, rates.levels
         )
         before, after = (f"{100 * each[outcome]:#.2g}%" for each in means)
-        return f"{found.sentence} (from {before} to {after})"
+        return f"{found.sentence} (from about {before} to {after})"
 
     def _rate_moves(self, pairs: Pairs) -> tuple[Floats, Floats, Floats, Floats]:
         """Return the moves, their errors and both means, as (pairs, outcomes, names)."""

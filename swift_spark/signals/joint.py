@@ -129,7 +129,7 @@ class Joint(Signal):
         )
 
     def label(self, index: int) -> str:
-        return "feature combinations"
+        return "combination of features"
 
     def _effects(self, baseline: Summary, current: Summary) -> Floats:
         return np.asarray(self._flows(Pairs.of(baseline, current, 1)).rests[0] * self._gaps)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -37,18 +38,19 @@ def learn_link(outputs: Floats, logged: Floats) -> tuple[Link, float]:
 
 
 def _candidates(n_outputs: int) -> Iterator[Link]:
-    if n_outputs == 1:
-        yield from (Link("output", 0, sign) for sign in (1, -1))
-        return
-    yield Link("class", None)
-    for reads in ("share", "output"):
-        yield from (Link(reads, output) for output in (None, *range(n_outputs)))
+    scores: list[tuple[str, int | None]] = [("output", 0)]
+    if n_outputs > 1:
+        scores = [("class", None), *product(("share", "output"), (None, *range(n_outputs)))]
+    return (Link(*score, sign) for sign in (1, -1) for score in scores)
 
 
 def _with_knots(link: Link, outputs: Floats, logged: Floats) -> Link:
     scores, values = link.score(outputs), logged * link.sign
     order = np.lexsort((-values, scores))  # So equal scores can keep only one value.
     sound = order[_longest_rise(values[order])]
+    # Of a run of equal values its ends say all, and so even a rare decision keeps its own knots.
+    is_end = np.diff(values[sound], prepend=-np.inf, append=np.inf) != 0
+    sound = sound[is_end[:-1] | is_end[1:]]
     knots = sound[np.unique(np.linspace(0, len(sound) - 1, _MOST_KNOTS).round().astype(int))]
     scores, values = np.unique(np.stack([scores[knots], values[knots]]), axis=1)
     return link._replace(

@@ -24,7 +24,7 @@ from swift_spark.stats.significance import permutation_p_values
 
 # Many classes share these quantiles, since every cell keeps their counts.
 _QUANTILES, _LEAST_QUANTILES = 192, 48
-# In standard deviations. On held-out references, mixing neighbours stayed under this.
+# In standard deviations. The lookalikes of held-out rows stayed under this.
 _CLEAR_OPTIMISM = 0.1
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from swift_spark.base.arrays import Bools, Floats
+import numpy as np
+
+from swift_spark.base.arrays import Bools, Floats, Ints
 from swift_spark.base.names import digest
 from swift_spark.counts.layout import Layout
 from swift_spark.scan.worker.trees import BucketTrees
@@ -32,6 +34,8 @@ class Profile:
         What the raw output is, such as "log-odds", and the names of a multiclass model's outputs.
     trees, rates
         The trees, where they can be run on buckets, and the levels of any rare outcomes.
+    common_rows
+        The hashes of the rows that the reference has many of, which no sample leaves to chance.
     """
 
     layout: Layout
@@ -45,6 +49,7 @@ class Profile:
     prediction_col: str | None
     trees: BucketTrees | None = None
     rates: Rates | None = None
+    common_rows: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @property
     def feature_columns(self) -> slice:

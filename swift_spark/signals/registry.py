@@ -71,7 +71,9 @@ class Signals:
         )
         self.accumulators = [accumulator for each in self._all for accumulator in each.accumulators]
         sampled = [statistic for each in self._all for statistic in each.sampled]
-        self.sampling = Sampling(profile.require_trees(), sampled) if sampled else None
+        self.sampling = (
+            Sampling(profile.require_trees(), sampled, profile.common_rows) if sampled else None
+        )
         self._needs = {
             each.kind: {x.name for x in each.accumulators} | {x.name for x in each.sampled}
             for each in self._all

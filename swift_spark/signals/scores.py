@@ -10,8 +10,8 @@ from swift_spark.bucketing import build_buckets
 from swift_spark.counts.lookup import NULL_BUCKET
 from swift_spark.types import BucketSet
 
-# In standard deviations. So much shows by chance.
-_LEAST_OPTIMISM = 0.025
+# In standard deviations, chance gives a gap of up to this over the root of the number of rows.
+_BY_CHANCE = 1.6
 
 
 def score_buckets(values: Floats, name: str, n_quantiles: int) -> BucketSet:
@@ -49,4 +49,4 @@ def in_order(values: Floats) -> Floats:
 def optimism(seen: Floats, unseen: Floats, spread: float) -> float:
     """Return the largest W1 between scores of `Examples.seen_and_unseen`, unless it is slight."""
     gap = max(map(wasserstein_distance, seen, unseen))
-    return float(f"{gap:.3g}") if gap > _LEAST_OPTIMISM * spread else 0.0
+    return float(f"{gap:.3g}") if gap > _BY_CHANCE * spread / np.sqrt(seen.shape[1]) else 0.0

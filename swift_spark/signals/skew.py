@@ -10,18 +10,22 @@ from scipy.stats import hypergeom
 
 from swift_spark.base.arrays import Floats
 from swift_spark.base.names import digest
-from swift_spark.base.settings import VerdictSettings
+from swift_spark.base.settings import MIN_EFFECT, VerdictSettings
 from swift_spark.counts.statistics import Statistics, draws_per_row
 from swift_spark.counts.summary import Summary
 from swift_spark.scan.worker.derived import AGREES, DIFFERS, Agreement, Link
 from swift_spark.signals.examples import Examples
 from swift_spark.signals.explanation import format_shares
 from swift_spark.signals.profile import Profile
+from swift_spark.signals.scores import in_order
 from swift_spark.signals.signal import Learned, Move, Moves, Signal
 from swift_spark.stats.pairs import Pairs
 
 # Past these shares of the reference, the fit says so, and then gives the link up.
 _NOTABLE, _MOST = 0.01, 0.25
+# The default `min_effect` stands for this share of the rows or, where nearly all have the same
+# prediction, for this part of the others.
+_OF_ALL, _OF_OTHERS = 0.01, 0.25
 
 
 class Skew(Signal):
@@ -29,15 +33,15 @@ class Skew(Signal):
 
     kind = "skew"
     names = ("skew",)
-    spread = 0.2  # So the default `min_effect` is one row in a hundred.
 
     def __init__(self, profile: Profile, learned: Learned) -> None:
         super().__init__(profile, learned)
-        scores, values = np.array([learned["scores"], learned["values"]], float)
-        link = Link(**{**learned, "scores": scores, "values": values})
+        self.spread, kept = float(learned["spread"]), dict(learned["link"])
+        scores, values = np.array([kept["scores"], kept["values"]], float)
+        link = Link(**{**kept, "scores": scores, "values": values})
         outputs = np.zeros((len(profile.require_trees().base), 1))
         link.allows(outputs, np.zeros(1))  # A damaged link must fail now, and not in a scan.
-        self._name = f"skew {digest(profile.trees_id, repr(sorted(learned.items())).encode())}"
+        self._name = f"skew {digest(profile.trees_id, repr(sorted(kept.items())).encode())}"
         self.sampled = [Agreement(self._name, link)]
 
     @classmethod
@@ -45,7 +49,10 @@ class Skew(Signal):
         if profile.trees is None or profile.prediction_col is None or examples.link[1] > _MOST:
             return None
         link = examples.link[0]
-        return link._asdict() | {"scores": link.scores.tolist(), "values": link.values.tolist()}
+        knots = {"scores": link.scores.tolist(), "values": link.values.tolist()}
+        sizes = np.unique(in_order(examples.sample.predictions), return_counts=True)[1]
+        least = min(_OF_ALL, _OF_OTHERS * float(1 - sizes.max() / sizes.sum()))
+        return {"link": link._asdict() | knots, "spread": least / MIN_EFFECT}
 
     @classmethod
     def notes(cls, profile: Profile, examples: Examples) -> Iterator[str]:

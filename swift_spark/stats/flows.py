@@ -15,8 +15,9 @@ from swift_spark.base.compiling import compiled
 
 # Chance gets the credit for this many standard errors of any estimate.
 CHANCE = 2.0
-# A split shows that its feature depends on those above it, at so many standard errors.
-_CLEAR = 4.0
+# A split shows that its feature depends on those above it, if independence would move it by
+# this many times what chance and drift explain.
+_CLEAR = 2.0
 # A dependence that takes more rows than this to show is a quirk, which comes and goes.
 _TELLING_ROWS = 10_000
 
@@ -57,10 +58,10 @@ def flows(paths: Any, before: Any, after: Any) -> tuple[Floats, Floats, Floats, 
             left, right = shares[paths.halves + 2 * split], shares[paths.halves + 2 * split + 1]
             if_loose = reach * (left / (left + right) - left_a / n_a)
             least = math.sqrt(2 * reach * share * (1 - share) / _TELLING_ROWS)
-            margin = max(error + step / 2, least + 0.5 / _TELLING_ROWS)
+            margin = CHANCE * max(error + step / 2, least + 0.5 / _TELLING_ROWS) + explained
             if abs(if_loose) > _CLEAR * margin:
                 # Least squares, less the error that it has if all splits err together.
-                towards = rest * np.sign(flow * if_loose) - CHANCE * margin
+                towards = flow * np.sign(if_loose) - margin
                 own = paths.features[paths.rules[paths.firsts[split]]]
                 loose[pair, own] += towards * abs(if_loose) / margin**2
                 weights[own] += (if_loose / margin) ** 2

@@ -127,6 +127,7 @@ class _Fit(Strict):
     notes: list[str]
     trees: Base64Bytes | None
     rates: _Rates | None
+    common_rows: list[Annotated[int, Field(ge=0, lt=2**32)]]
     last_period: int | None
     former: _Former | None
 
@@ -229,7 +230,7 @@ def _describe(fit: Fit) -> dict[str, Any]:
         "features_col": fit.vector.column,
         **{
             k: getattr(fit.profile, k).tolist()
-            for k in ("used", "importance", "explained", "covariation")
+            for k in ("used", "importance", "explained", "covariation", "common_rows")
         },
         **{k: getattr(fit.profile, k) for k in ("output_sd", "scale", "classes", "prediction_col")},
         "signals": list(fit.signals.learned.items()),
@@ -322,6 +323,7 @@ def _profile(stored: _Fit, time: TimeColumn | None) -> Profile:
         prediction_col=stored.prediction_col,
         trees=trees,
         rates=rates,
+        common_rows=np.array(stored.common_rows, np.int64),
     )
 
 

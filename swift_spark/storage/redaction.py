@@ -31,7 +31,9 @@ def redacted(fit: Fit) -> Fit:
     }
     return replace(
         fit,
-        signals=Signals(replace(fit.profile, trees=None), learned),
+        signals=Signals(
+            replace(fit.profile, trees=None, common_rows=fit.profile.common_rows[:0]), learned
+        ),
         reference=reference,
         notes=(*fit.notes, _NOTE),
         thresholds=replace(fit.thresholds, usual=usual),

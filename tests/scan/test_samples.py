@@ -81,6 +81,17 @@ def test_equal_rows_that_come_last_get_a_second_pass(monitor, monkeypatch):
     assert monitor.test(rows[::-1]).output.n_sampled_rows == len(rows)
 
 
+def test_rows_that_the_reference_has_many_of_are_all_counted_beside_a_sample(monitor, on_spark):
+    knowing = SWIFTMonitor(monitor.model).fit(half_equal(table(6000, 1)))
+    knowing.fit_.signals.sampling.least_rows = LEAST_ROWS
+    rows = half_equal(table(48_000, 2)).query("index > 12_000")
+    found = knowing.test(rows).output
+    assert 12_000 + LEAST_ROWS * 0.8 < found.n_sampled_rows < 12_000 + 4 * LEAST_ROWS
+    before, after = (monitor.model.predict(x[FEATURES]) for x in (half_equal(table(6000, 1)), rows))
+    assert found.shift == pytest.approx(after.mean() - before.mean(), abs=0.05 * before.std())
+    assert knowing.summarize(on_spark(rows).repartition(3)) == knowing.summarize(rows)
+
+
 def test_each_cell_has_its_own_sample_and_small_ones_all_rows(monitor, on_spark):
     rows = table(48_000, 4)
     found = monitor.track(rows, "ts", slice_by=["shop"])

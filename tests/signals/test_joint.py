@@ -55,7 +55,7 @@ def test_a_broken_join_is_flagged_and_named_though_no_feature_moved(column, part
     result = monitor().test(shuffled(table(5000, 2).drop(columns="ts"), column))
     assert (result.drifted_features, result.joint.is_drifted, result.has_drift) == ([], True, True)
     assert set(result.joint.features[:2]) == {column, partner}
-    assert "feature combinations" in result.verdict
+    assert "combination of features" in result.verdict
     assert result.joint.explanation in unescape(result.to_html())
 
 
@@ -128,6 +128,19 @@ def test_accepting_a_feature_does_not_accept_a_broken_join():
         return set(monitor().track(rows, accept=accept).alarms().feature_name)
 
     assert (in_alarm("age"), in_alarm("all")) == ({"joint"}, set())
+
+
+def test_a_mild_drift_does_not_hide_a_broken_join_and_an_accepted_one_does_not_either():
+    mild = shuffled(table(5000, 2).drop(columns="ts"), "debt").eval("income = income + 0.2")
+    assert monitor().test(mild).joint.is_drifted
+    assert monitor().test(table(5000, 2)).joint.features == ()
+
+    rows = table(10_000, 5, days=10).assign(ts=lambda x: x.ts + pd.Timedelta(days=28))
+    rows = shuffled(rows, "debt", slice(8000, None))
+    rows.loc[1000:, ["income", "debt"]] += 1.5
+    accept = [{"signal": "all", "date": "2024-02-02", "reason": "richer customers"}]
+    found = monitor().track(rows, accept=accept).to_pandas(model_rows=True).query("kind == 'joint'")
+    assert found.status.tolist()[-3:] == ["accepted", "new drift", "ongoing drift"]
 
 
 def test_stumps_cannot_see_combinations_and_have_no_such_signal():

@@ -80,6 +80,19 @@ def test_a_reference_of_training_rows_raises_no_false_alarm(name):
     assert not [note for note in held_out.notes_ if "training rows" in note]
 
 
+def test_held_out_rows_of_features_that_go_together_are_not_taken_for_training_rows():
+    rng = np.random.default_rng(0)
+    first = rng.normal(size=(10_000, 8))
+    rows = pd.DataFrame(np.hstack([first, first + 0.4 * rng.normal(size=first.shape)])).add_prefix(
+        "x"
+    )
+    model = support.train(
+        rows[:5000], (rows.iloc[:5000, 8:] - first[:5000]).sum(axis=1), rounds=200
+    )
+    result = SWIFTMonitor(model).fit(rows[5000:]).test(rows[5000:])
+    assert result.output.threshold_rule == "min_effect"
+
+
 @pytest.mark.filterwarnings("ignore:The reference seems")
 def test_tracking_from_the_training_days_into_later_ones_is_no_break():
     rows, target = noisy(9000, 0)

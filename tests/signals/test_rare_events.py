@@ -71,7 +71,9 @@ def test_a_feature_that_halves_or_doubles_the_mean_probability_is_flagged(name, 
     if name == "boosted":
         found = result["amount"]
         assert (found.swift_score < found.threshold, found.reason) == (True, "drift")
-        told = re.search(r"probability.* \(from (\S+)% to (\S+)%\)", found.explanation).groups()
+        told = re.search(
+            r"probability.* \(from about (\S+)% to (\S+)%\)", found.explanation
+        ).groups()
         assert [float(x) / 100 for x in told] == pytest.approx([before, after], rel=0.3)
         assert "Under the threshold, but it moves a rare outcome" in repr(result)
 

@@ -82,7 +82,7 @@ def test_it_shows_in_the_scan_the_stored_tables_and_the_displays(spark, lake, re
     assert (rows[1].shift, rows[1].threshold_rule) == (pytest.approx(shift), "usual level")
 
     shown = capsys.readouterr().out
-    assert shown.startswith("Drift on 2024-04-02: feature combinations and signs.")
+    assert shown.startswith("Drift on 2024-04-02: combination of features and signs.")
     for text in (shown, (lake.folder / "page.html").read_text()):
         assert f"the signs agree in {shift:+.0%} of rows" in text
 

@@ -81,6 +81,7 @@ LINKS = {
     "points": (2, lambda m, x: (600 - 50 * m.predict(x, raw_score=True)).round()),
     "a decision": (2, lambda m, x: m.predict_proba(x)[:, 1] > 0.8),
     "one of three classes": (3, lambda m, x: m.predict_proba(x)[:, 1]),
+    "all but one class": (3, lambda m, x: 1 - m.predict_proba(x)[:, 0]),
     "the confidence": (3, lambda m, x: m.predict_proba(x).max(axis=1)),
     "the class": (3, lambda m, x: m.predict(x)),
 }
@@ -95,6 +96,19 @@ def test_the_link_is_learned_and_holds_under_drift(link):
     drifted = table(1).eval("x = 2 * x + 1")
     assert skew_of(model(0, n_classes), own, rows=drifted).swift_score < 0.001
     assert skew_of(model(0, n_classes), own, other).is_drifted
+
+
+def test_a_rare_decision_that_loses_its_alerts_is_skew():
+    rows = table(0)
+    fitted = support.train(inputs(rows), rows.x**3 + rows.n, rounds=60, min_data_in_leaf=2)
+    limit = np.quantile(fitted.predict(inputs(rows)), 0.998)
+
+    def alerts(rows):
+        return fitted.predict(inputs(rows)) > limit
+
+    later = table(1, 40_000)
+    assert not skew_of(fitted, alerts, rows=later).is_drifted
+    assert skew_of(fitted, alerts, lambda rows: False, later).is_drifted
 
 
 def test_float32_sums_far_from_zero_are_no_skew():

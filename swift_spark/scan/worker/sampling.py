@@ -2,7 +2,8 @@
 
 A hash of its buckets gives each row a tier, and one row in ``4**t`` has tier t or more. Workers
 count tier by tier. The driver, which knows the whole cell, keeps the tiers from one on. Equal rows
-share their tier, so the more of them a cell has, the more tiers it keeps.
+share their tier, so the more of them a cell has, the more tiers it keeps. Rows that were common in
+the reference, such as one of defaults, stand apart and are always counted.
 """
 
 from __future__ import annotations
@@ -20,7 +21,9 @@ from swift_spark.scan.worker.accumulators import BucketCounts
 from swift_spark.scan.worker.partials import HASHES, NO_SLICE, TOTALS_AT_ONCE, in_parts, of_tier
 from swift_spark.scan.worker.trees import BucketTrees, Runner
 
-TIERS, HASH_BINS = 13, 256
+# Common rows have the last tier.
+TIERS, HASH_BINS = 14, 256
+COMMON = TIERS - 1
 
 # A sample has this many rows or up to four times as many, unless they would take over two seconds.
 _LEAST_ROWS, _NANOSECONDS = (2**12, 2**15), 2 * 10**9
@@ -29,6 +32,8 @@ _CAUTION = 1.3
 # With fewer rows in a buffer, a cell is not worth remembering.
 _NOTABLE_ROWS = 1024
 _ROWS_AT_ONCE = 2**15
+# A row is common if the fit saw it so many times. That bounds how many can be.
+_LEAST_COMMON, _MOST_COMMON = 10, 10_000
 
 # Each row's cell, and the names of the cells. Rows that are in none have a number past the last.
 Grouping = tuple[Ints, pa.RecordBatch]
@@ -64,10 +69,10 @@ def least_rows(trees: BucketTrees) -> int:
 
 
 class Sampling:
-    """What a fit gathers from its trees."""
+    """What a fit gathers from its trees, with the hashes of the `common` rows."""
 
-    def __init__(self, trees: BucketTrees, statistics: Sequence[Sampled]) -> None:
-        self.trees = trees
+    def __init__(self, trees: BucketTrees, statistics: Sequence[Sampled], common: Ints) -> None:
+        self.trees, self.common = trees, common
         self.derived = [each for each in statistics if isinstance(each, Derived)]
         self.reached = [each for each in statistics if isinstance(each, Reached)]
         self.least_rows = least_rows(trees)
@@ -90,7 +95,7 @@ class Sampling:
     def first_tier(self, n_distinct: Any) -> Ints:
         """Return the tier from which to keep rows that are worth so many distinct ones."""
         fourfolds = np.log2(np.maximum(n_distinct / self.least_rows, 1)) // 2
-        return np.asarray(np.minimum(fourfolds, TIERS - 1), np.intp)
+        return np.asarray(np.minimum(fourfolds, COMMON - 1), np.intp)
 
 
 def crowding(hashes: Numbers) -> Floats:
@@ -113,7 +118,7 @@ class Sampler:
     Tiers above `top_tier` count as that one.
     """
 
-    def __init__(self, sampling: Sampling, top_tier: int = TIERS - 1) -> None:
+    def __init__(self, sampling: Sampling, top_tier: int = COMMON - 1) -> None:
         self.sampling, self.top_tier = sampling, top_tier
         self._seen: dict[tuple[Any, ...], Ints] = {}
 
@@ -122,12 +127,7 @@ class Sampler:
     ) -> Iterator[pa.RecordBatch]:
         """Yield partial totals of some rows. The first grouping is that of the whole table."""
         buckets = buckets[: self.sampling.trees.n_features]
-        hashes, wanted = hashes_of(buckets), []
-        n_zeros = 24 - np.frexp((hashes >> np.uint32(8)).astype(np.float32))[1]
-        bins, tiers = (
-            hashes.astype(np.uint8),
-            np.minimum(n_zeros // 2, self.top_tier).astype(np.int8),
-        )
+        (bins, tiers), wanted = self._bins_and_tiers(hashes_of(buckets)), []
         for cell_of, cells in groupings:
             first_tiers = np.full(len(cells) + 1, TIERS, np.int8)
             yield from self._survey(bins, tiers, cell_of, cells, first_tiers[:-1])
@@ -152,6 +152,16 @@ class Sampler:
                     own = np.flatnonzero(some.tiers == tier)
                     yield from in_parts(some.cells.take(own), of_tier(tier), totals[own])
 
+    def _bins_and_tiers(self, hashes: Ints) -> tuple[Ints, Ints]:
+        """Common rows get a bin past the last."""
+        n_zeros = 24 - np.frexp((hashes >> np.uint32(8)).astype(np.float32))[1]
+        bins = hashes.astype(np.uint8).astype(np.int16)
+        tiers = np.minimum(n_zeros // 2, self.top_tier).astype(np.int8)
+        if len(self.sampling.common):
+            is_common = pd.Series(hashes).isin(self.sampling.common.astype(np.uint32)).to_numpy()
+            bins[is_common], tiers[is_common] = HASH_BINS, COMMON
+        return bins, tiers
+
     def _survey(
         self, bins: Ints, tiers: Ints, cell_of: Ints, cells: pa.RecordBatch, first_tiers: Ints
     ) -> Iterator[pa.RecordBatch]:
@@ -162,9 +172,9 @@ class Sampler:
             places = (cell_of - first + 1).clip(0, len(some) + 1)  # Other rows go to either end.
             hashes, by_tier = (
                 np.bincount(places * n + x, minlength=(len(some) + 2) * n).reshape(-1, n)[1:-1]
-                for x, n in ((bins, HASH_BINS), (tiers, TIERS))
+                for x, n in ((bins, HASH_BINS + 1), (tiers, TIERS))
             )
-            own[:] = 0
+            hashes, own[:] = hashes[:, :-1], 0
             for i in np.flatnonzero(hashes.sum(axis=1) >= _NOTABLE_ROWS).tolist():
                 cell = tuple(column[i].as_py() for column in some.columns)
                 self._seen[cell] = seen = self._seen.get(cell, 0) + hashes[i]
@@ -200,6 +210,12 @@ def hashes_of(buckets: Sequence[Ints] | Ints) -> Ints:
     for column, factor in zip(buckets, factors, strict=True):
         total += np.multiply(column, factor, out=term, dtype=np.uint32)
     return _mixed(total)
+
+
+def common_hashes(buckets: Ints) -> Ints:
+    """Return the hashes of the rows that a sample has many of."""
+    hashes, times = np.unique(hashes_of(buckets), return_counts=True)
+    return hashes[times >= max(_LEAST_COMMON, buckets.shape[1] / _MOST_COMMON)].astype(np.int64)
 
 
 def _mixed(words: Ints) -> Ints:

@@ -41,6 +41,7 @@ def upgraded(fit: dict[str, Any], checksum: str) -> dict[str, Any]:
         ],
         "trees": None,
         "rates": None,
+        "common_rows": [],
         "last_period": None,
         "former": {"id_then": f"f{checksum[:16]}", "id_now": None},
     }
