@@ -1,6 +1,7 @@
 """Binds the names that a model or a setting uses to the columns of a table."""
 
 import hashlib
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from numbers import Integral
@@ -25,9 +26,13 @@ def loosely(name: str) -> str:
     return name.strip().casefold().replace(" ", "_")
 
 
-def digest(*parts: bytes) -> str:
+def hashed(*parts: Any) -> str:
     """Return a short name that changes with any of the parts."""
-    return hashlib.sha256(b"".join(hashlib.sha256(x).digest() for x in parts)).hexdigest()[:12]
+    found = hashlib.sha256()
+    for part in parts:
+        data = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
+        found.update(len(data).to_bytes(8, "little") + data)
+    return found.hexdigest()[:20]
 
 
 def bind(wanted: Sequence[str], columns: Sequence[str]) -> list[int]:

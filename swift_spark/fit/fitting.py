@@ -33,8 +33,8 @@ from swift_spark.models.reading import Hints
 from swift_spark.scan.binding import Vector, bind_inputs
 from swift_spark.scan.frame import Frame
 from swift_spark.scan.scanning import Scan, accumulators_of, scan
+from swift_spark.scan.worker.hashing import common_hashes
 from swift_spark.scan.worker.plan import ScanPlan
-from swift_spark.scan.worker.sampling import common_hashes
 from swift_spark.scan.worker.times import Clock
 from swift_spark.signals.examples import Examples
 from swift_spark.signals.prediction import bucket_predictions

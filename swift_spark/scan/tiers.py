@@ -7,7 +7,8 @@ import numpy as np
 from swift_spark.base.arrays import Ints, Numbers, narrow
 from swift_spark.counts.statistics import SAMPLE, Statistics
 from swift_spark.scan.worker import partials
-from swift_spark.scan.worker.sampling import COMMON, HASH_BINS, TIERS, Sampling, crowding
+from swift_spark.scan.worker.hashing import HASH_BINS, crowding
+from swift_spark.scan.worker.sampling import COMMON, TIERS, Sampling
 
 # One cell's totals, by their statistic and their part.
 Parts = dict[tuple[int, int], Numbers]

@@ -10,7 +10,8 @@ import numpy as np
 from swift_spark.base.arrays import Floats, Ints
 from swift_spark.scan.frame import Sample
 from swift_spark.scan.worker.derived import Link
-from swift_spark.scan.worker.sampling import hashes_of, least_rows
+from swift_spark.scan.worker.hashing import hashes_of
+from swift_spark.scan.worker.sampling import least_rows
 from swift_spark.scan.worker.trees import Runner
 from swift_spark.signals.link import learn_link
 from swift_spark.signals.lookalikes import lookalikes

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swift_spark.base.arrays import Floats, Ints
-from swift_spark.base.names import digest
+from swift_spark.base.names import hashed
 from swift_spark.base.settings import VerdictSettings
 from swift_spark.base.words import listed
 from swift_spark.counts.statistics import BUCKETS, N_SCALED, SAMPLE, VARIANCE, Statistics
@@ -61,7 +61,7 @@ class Joint(Signal):
         self._gaps = np.array(learned["gaps"], float).reshape(len(splits))
         self._paths, self.spread = Paths.to(trees, splits), profile.output_sd
         children = len(trees.outputs) + (2 * splits[:, None] + [0, 1]).ravel()
-        self._reached = Reached(f"joint {digest(profile.trees_id, splits.tobytes())}", children)
+        self._reached = Reached(f"joint {hashed(profile.trees_id, splits.tolist())}", children)
         self.sampled = [self._reached]
 
     @classmethod

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from swift_spark.base.arrays import Floats, Ints
-from swift_spark.base.names import digest
+from swift_spark.base.names import hashed
 from swift_spark.base.settings import VerdictSettings
 from swift_spark.bucketing import build_buckets
 from swift_spark.counts.layout import Layout
@@ -48,7 +48,7 @@ class Output(Signal):
                 buckets.with_levels(np.array(levels, float).reshape(1, len(buckets.buckets)))
             )
         self._layout = Layout(columns)
-        self._name = f"output {digest(profile.trees_id, self._layout.meaning.encode())}"
+        self._name = f"output {hashed(profile.trees_id, self._layout.meaning)}"
         self.sampled = [OutputBuckets(self._name, [each.lookup for each in columns])]
 
     @classmethod

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from swift_spark.base.arrays import Bools, Floats, Ints
-from swift_spark.base.names import digest
+from swift_spark.base.names import hashed
 from swift_spark.counts.layout import Layout
 from swift_spark.scan.worker.trees import BucketTrees
 from swift_spark.signals.rates import Rates
@@ -67,6 +67,6 @@ class Profile:
         return self.trees
 
     @cached_property
-    def trees_id(self) -> bytes:
+    def trees_id(self) -> str:
         """Equal for two fits only if their trees are."""
-        return digest(*(each.astype("<f8").tobytes() for each in self.require_trees())).encode()
+        return hashed(*(each.astype("<f8").tobytes() for each in self.require_trees()))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import hypergeom
 
 from swift_spark.base.arrays import Floats
-from swift_spark.base.names import digest
+from swift_spark.base.names import hashed
 from swift_spark.base.settings import MIN_EFFECT, VerdictSettings
 from swift_spark.counts.statistics import Statistics, draws_per_row
 from swift_spark.counts.summary import Summary
@@ -41,7 +41,7 @@ class Skew(Signal):
         link = Link(**{**kept, "scores": scores, "values": values})
         outputs = np.zeros((len(profile.require_trees().base), 1))
         link.allows(outputs, np.zeros(1))  # A damaged link must fail now, and not in a scan.
-        self._name = f"skew {digest(profile.trees_id, repr(sorted(kept.items())).encode())}"
+        self._name = f"skew {hashed(profile.trees_id, kept)}"
         self.sampled = [Agreement(self._name, link)]
 
     @classmethod

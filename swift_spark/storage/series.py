@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -11,6 +9,7 @@ import pyarrow as pa
 from swift_spark.alarms import table as rows
 from swift_spark.alarms.fitted import Fit
 from swift_spark.alarms.policy import Policy
+from swift_spark.base.names import hashed
 from swift_spark.base.periods import Calendar, TimeColumn
 from swift_spark.base.settings import VerdictSettings
 from swift_spark.counts.summary import Summary
@@ -65,15 +64,6 @@ class Series(NamedTuple):
             column = pa.repeat(pa.scalar(value, schema.field(name).type), len(table))
             table = table.append_column(name, column)
         return rows.conformed(table, schema)
-
-
-def hashed(*parts: Any) -> str:
-    """Return a short name that changes with any of the parts."""
-    found = hashlib.sha256()
-    for part in parts:
-        data = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
-        found.update(len(data).to_bytes(8, "little") + data)
-    return found.hexdigest()[:20]
 
 
 def summary_id(summary: Summary) -> str:

@@ -18,11 +18,12 @@ import pyarrow as pa
 
 from swift_spark.base.arrays import Floats, Ints, Numbers
 from swift_spark.scan.worker.accumulators import BucketCounts
+from swift_spark.scan.worker.hashing import HASH_BINS, bins_and_tiers, crowding, hashes_of
 from swift_spark.scan.worker.partials import HASHES, NO_SLICE, TOTALS_AT_ONCE, in_parts, of_tier
 from swift_spark.scan.worker.trees import BucketTrees, Runner
 
 # Common rows have the last tier.
-TIERS, HASH_BINS = 14, 256
+TIERS = 14
 COMMON = TIERS - 1
 
 # A sample has this many rows or up to four times as many, unless they would take over two seconds.
@@ -32,8 +33,6 @@ _CAUTION = 1.3
 # With fewer rows in a buffer, a cell is not worth remembering.
 _NOTABLE_ROWS = 1024
 _ROWS_AT_ONCE = 2**15
-# A row is common if the fit saw it so many times. That bounds how many can be.
-_LEAST_COMMON, _MOST_COMMON = 10, 10_000
 
 # Each row's cell, and the names of the cells. Rows that are in none have a number past the last.
 Grouping = tuple[Ints, pa.RecordBatch]
@@ -98,11 +97,6 @@ class Sampling:
         return np.asarray(np.minimum(fourfolds, COMMON - 1), np.intp)
 
 
-def crowding(hashes: Numbers) -> Floats:
-    """Estimate how many rows equal a typical row, itself included, from the rows per hash bin."""
-    return np.asarray(np.maximum(hashes.var(axis=-1) / np.maximum(hashes.mean(axis=-1), 1e-9), 1))
-
-
 class _Groups(NamedTuple):
     """The pairs of a cell and a tier that have rows, and the rows of each pair in turn."""
 
@@ -133,6 +127,7 @@ class Sampler:
             yield from self._survey(bins, tiers, cell_of, cells, first_tiers[:-1])
             wanted.append(tiers >= first_tiers[cell_of])
 
+        # Each row is run once: for the whole table, with its nodes, or else for its slices alone.
         derived = np.zeros((len(self.sampling.counts.starts) - 1, len(tiers)), np.uint16)
         rest = np.flatnonzero(np.logical_or.reduce(wanted) & ~wanted[0])
         derived[:, rest] = self._run(buckets, logged, rest, np.zeros(1, int))[0]
@@ -154,9 +149,8 @@ class Sampler:
 
     def _bins_and_tiers(self, hashes: Ints) -> tuple[Ints, Ints]:
         """Common rows get a bin past the last."""
-        n_zeros = 24 - np.frexp((hashes >> np.uint32(8)).astype(np.float32))[1]
-        bins = hashes.astype(np.uint8).astype(np.int16)
-        tiers = np.minimum(n_zeros // 2, self.top_tier).astype(np.int8)
+        bins, tiers = bins_and_tiers(hashes)
+        tiers = np.minimum(tiers, self.top_tier)
         if len(self.sampling.common):
             is_common = pd.Series(hashes).isin(self.sampling.common.astype(np.uint32)).to_numpy()
             bins[is_common], tiers[is_common] = HASH_BINS, COMMON
@@ -192,37 +186,13 @@ class Sampler:
         reached = np.zeros((len(bounds) - 1, len(sampling.nodes)), np.int32)
         for first in range(0, len(rows), _ROWS_AT_ONCE):
             some = rows[first : first + _ROWS_AT_ONCE]
-            chosen, ends = (
-                np.stack([x.take(some) for x in buckets]),
-                (bounds - first).clip(0, len(some)),
-            )
+            chosen = np.stack([each.take(some) for each in buckets])
+            ends = (bounds - first).clip(0, len(some))
             outputs, counts = sampling.runner.run(chosen, sampling.nodes, ends)
             own = logged.take(some) if len(logged) else logged
             columns = [x for each in sampling.derived for x in each.buckets(outputs, own)]
             derived[:, first : first + len(some)], reached = columns, reached + counts
         return derived, reached
-
-
-def hashes_of(buckets: Sequence[Ints] | Ints) -> Ints:
-    """Return 32 bits for each row, given the buckets of each feature."""
-    factors = _mixed(np.arange(1, len(buckets) + 1, dtype=np.uint32)) | np.uint32(1)
-    total, term = np.ones((2, len(buckets[0])), np.uint32)
-    for column, factor in zip(buckets, factors, strict=True):
-        total += np.multiply(column, factor, out=term, dtype=np.uint32)
-    return _mixed(total)
-
-
-def common_hashes(buckets: Ints) -> Ints:
-    """Return the hashes of the rows that a sample has many of."""
-    hashes, times = np.unique(hashes_of(buckets), return_counts=True)
-    return hashes[times >= max(_LEAST_COMMON, buckets.shape[1] / _MOST_COMMON)].astype(np.int64)
-
-
-def _mixed(words: Ints) -> Ints:
-    """MurmurHash3's last step, after which each bit depends on all."""
-    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
-        words = (words ^ (words >> np.uint32(shift))) * np.uint32(factor)
-    return words
 
 
 def _groups(
