@@ -19,6 +19,7 @@ from swift_spark.app.config import required
 from swift_spark.app.passes import Passes, resume_at
 from swift_spark.app.sources import explaining
 from swift_spark.app.workspace import Workspace
+from swift_spark.base.names import hashed
 from swift_spark.base.periods import earliest
 from swift_spark.base.words import counted, listed, window_label
 from swift_spark.counts.cells import WHOLE, Cell, Slice
@@ -32,7 +33,7 @@ from swift_spark.storage.finding import find_counts, find_results
 from swift_spark.storage.progress import Progress, Span, View
 from swift_spark.storage.restating import Stretch
 from swift_spark.storage.results_table import ResultsTable
-from swift_spark.storage.series import COUNTS, RESULTS, Counting, fit_id, hashed
+from swift_spark.storage.series import COUNTS, RESULTS, Counting, fit_id
 from swift_spark.storage.tables.rows import SeriesRows, open_table
 from swift_spark.storage.target import Target
 

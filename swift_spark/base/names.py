@@ -1,4 +1,4 @@
-"""Binds the names that a model or a setting uses to the columns of a table."""
+"""Binds the names that a model or a setting uses to a table's columns, and names by content."""
 
 import hashlib
 import json
