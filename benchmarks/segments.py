@@ -18,6 +18,7 @@ from examples import flights
 from swift_spark import SWIFTMonitor
 
 SHARE = 0.03
+SEASON_ROWS = 10_000
 FAULTS = {
     "nulls": lambda x, rng: np.full(len(x), np.nan),
     "stuck": lambda x, rng: np.full(len(x), np.nanquantile(x, 0.2)),
@@ -106,6 +107,17 @@ def real(feature):
     return Population(SWIFTMonitor(model).fit(reference), draw, feature, {"any": (first, second)})
 
 
+@cache
+def winter():
+    """A monitor with January to March as its reference, and the whole year's flights."""
+    rows = flights.load()
+    return SWIFTMonitor(flights.train(rows)).fit(rows[rows.month <= 3]), rows
+
+
+def in_celsius(rows, where):
+    return rows.assign(temp=rows.temp.mask(where, (rows.temp - 32) / 1.8))
+
+
 def condition(column, share, rng):
     """Return the rows with one label, or about a share of them in a range: low, middle or high."""
     if column.nunique() <= 20:
@@ -156,19 +168,36 @@ def selected(rows, predicate):
     return value(sqlglot.parse_one(predicate, dialect="spark")).to_numpy()
 
 
-def trial(population, n_rows, columns, fault, seed):
-    """Return whether the first segment is the planted one, how many there are, and any alarm.
+def leads(found, rows, truth):
+    """Whether the first segment shares with the planted one 80% of the rows that either holds."""
+    first = selected(rows, found.segment[0]) if len(found) else ~truth
+    return (first & truth).sum() >= 0.8 * (first | truth).sum()
 
-    It is if the rows that the two share are at least 80% of the rows that either holds.
-    """
+
+def trial(population, n_rows, columns, fault, seed):
+    """Return whether the first segment is the planted one, how many there are, and any alarm."""
     rng, feature = np.random.default_rng(seed), population.feature
     rows = population.draw(n_rows, rng)
     truth, values = planted(rows, columns, rng), rows[feature].to_numpy(float)
     rows[feature] = np.where(truth, FAULTS[fault](values, rng), values)
     found = population.monitor.find_segments(rows, feature)
-    first = selected(rows, found.segment[0]) if len(found) else ~truth
-    is_hit = (first & truth).sum() >= 0.8 * (first | truth).sum()
-    return is_hit, len(found), population.monitor.test(rows)[feature].is_drifted
+    return leads(found, rows, truth), len(found), population.monitor.test(rows)[feature].is_drifted
+
+
+def seasonal_trial(month, n_conditions, seed):
+    """Return whether `temp` in Celsius is ranked first: at LGA, or there for one carrier.
+
+    With no conditions nothing is planted, and it returns whether any segment is named.
+    """
+    rng, (monitor, year) = np.random.default_rng(seed), winter()
+    rows = year[year.month == month].sample(SEASON_ROWS, random_state=rng)
+    if not n_conditions:
+        return len(monitor.find_segments(rows, "temp")) > 0
+    truth = (rows.origin == "LGA").to_numpy()
+    if n_conditions == 2:
+        shares = rows.carrier[truth].value_counts() / len(rows)
+        truth = truth & (rows.carrier == rng.choice(shares.index[shares > 0.01])).to_numpy()
+    return leads(monitor.find_segments(in_celsius(rows, truth), "temp"), rows, truth)
 
 
 def summed_up(outcomes):
@@ -214,6 +243,14 @@ def quality(n_trials, first_seed):
     header = ["Data", "Rows", "No drift", "All rows +0.3 sd"]
     show(f"Any segment named where none is at fault, in {n_trials} trials a cell", header, shares)
 
+    def seasonal(month, n):
+        return f"{np.mean([seasonal_trial(month, n, next(seeds)) for _ in range(n_trials)]):.0%}"
+
+    months = {"March": 3, "April": 4, "July": 7}
+    shares = ([name, *(seasonal(x, n) for n in (1, 2, 0))] for name, x in months.items())
+    header = ["Month", "At LGA", "At LGA, one carrier", "No fault, any named"]
+    show(f"Celsius amid a season ranked first, in {n_trials} trials a cell", header, shares)
+
 
 def time(n_rows):
     rng, monitor = np.random.default_rng(0), synthetic().monitor
@@ -243,7 +280,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["quality", "time"])
     parser.add_argument("--trials", type=int, default=20, help="for each cell of the table")
-    parser.add_argument("--seed", type=int, default=1_000_000, help="that of the first trial")
+    parser.add_argument("--seed", type=int, default=2_000_000, help="that of the first trial")
     parser.add_argument("--rows", type=int, default=2_000_000, help="of the table that is timed")
     arguments = parser.parse_args()
     if arguments.only != "time":

@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 from swift_spark.base.arrays import Bools, Ints, Numbers
 from swift_spark.scan.worker.conditions import LONGEST_LABEL, Column, Condition, parsed
 
-_MOST_STEPS = 1024
-_FEW_LABELS = 50
+_MOST_STEPS = 1024  # The edges that a range is first sought among.
+_FEW_LABELS = 50  # With no more values, a column is neither an id nor numbers in text.
 
 
 @dataclass(frozen=True, eq=False)

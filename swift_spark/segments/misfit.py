@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from statistics import NormalDist
+
 import numpy as np
 
 from swift_spark.base.arrays import Floats, Ints, Numbers
 from swift_spark.counts.lookup import NULL_BUCKET
 from swift_spark.segments.drift import Drift
 
-_BANDS = 12
-_STRIKING = 4**2
-_MOST_LEFT, _LEAST_KEPT = 0.1, 0.85
+_BANDS = 12  # Few enough that noise does not drown a small fault.
+_STRIKING = 4**2  # The misfit from which a bucket is a band of its own.
+_MOST_LEFT = 0.1  # The part of the misfit that may remain once the faults are out.
 
 
 def bands(drift: Drift) -> Ints:
@@ -21,13 +23,27 @@ def bands(drift: Drift) -> Ints:
     alone = np.argsort(-terms, kind="stable")[:_BANDS]
     alone = np.union1d(alone[terms[alone] > _STRIKING], [NULL_BUCKET])
     shares[alone] = 0
-    order = np.arange(len(shares))
-    if drift.buckets.is_categorical:
-        order = np.argsort(drift.offsets, kind="stable")
-    found = np.empty(len(shares), np.intp)
+    order, found = _in_order(drift), np.empty(len(shares), np.intp)
     found[order] = (shares[order].cumsum() - shares[order] / 2) * _BANDS // (shares.sum() or 1)
     found[alone] = -1 - alone
     return np.unique(found, return_inverse=True)[1]
+
+
+def heights(drift: Drift) -> Floats:
+    """Return each bucket's place in the baseline, as a standard normal value. Nulls have 0."""
+    order = _in_order(drift)
+    order = order[order != NULL_BUCKET]
+    counts, found = drift.before[order] + 1.0, np.zeros(len(drift.before))
+    places = [NormalDist().inv_cdf(x) for x in (counts.cumsum() - counts / 2) / counts.sum()]
+    found[order] = places - np.average(places, weights=counts)
+    return found
+
+
+def _in_order(drift: Drift) -> Ints:
+    """Return the buckets by their values, or for categories by their levels."""
+    if drift.buckets.is_categorical:
+        return np.argsort(drift.offsets, kind="stable")
+    return np.arange(len(drift.before))
 
 
 class Misfit:
@@ -48,20 +64,19 @@ class Misfit:
         rest = np.maximum(self._after - counts, 0)
         return float(self.terms(rest).sum()) if rest.any() else np.inf
 
+    def pull(self, counts: Floats) -> float:
+        """Return the misfit between all rows and those that are left without some."""
+        rest = np.maximum(self._after - counts, 1e-9)
+        return float(((self._errors(rest) - self._errors(self._after)) ** 2).sum())
+
     def less(self, counts: Floats) -> Misfit:
         """Return the misfit of the other rows, on a scale of their own."""
         return Misfit(self._before, np.maximum(self._after - counts, 1e-9), self._most_rows)
 
     def is_mended_in(self, rest: Misfit) -> bool:
-        """Whether the rows that are left show little misfit, or else one of another kind.
-
-        The second only counts if few rows were taken out: a large part of a column that goes with
-        the feature can offset any move, and leave just a misfit of shape.
-        """
-        share, left = rest._after.sum() / self._after.sum(), self._errors(rest._after)
-        taken = self._errors(self._after) - left
-        is_other = share > _LEAST_KEPT and left @ taken < taken @ taken / 2
-        return bool(is_other or rest.total < _MOST_LEFT * share * self.total + self.noise)
+        """Whether the rows that are left show little misfit."""
+        share = rest._after.sum() / self._after.sum()
+        return bool(rest.total < _MOST_LEFT * share * self.total + self.noise)
 
     def surpluses(self, offsets: Numbers) -> list[Floats]:
         """Return the part of each band's rows that the baseline does not account for.

@@ -8,6 +8,7 @@ from swift_spark.segments.axes import Axis
 from swift_spark.segments.scored import Scored, Segment
 from swift_spark.segments.splits import LUCK, best_split, sharpness
 
+# How many columns are tried as a first condition, and how many as the second of each.
 _SEEDS, _PARTNERS = 24, 2
 
 

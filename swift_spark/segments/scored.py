@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from swift_spark.base.arrays import Bools, Floats, Ints
 from swift_spark.segments.axes import Axis
-from swift_spark.segments.splits import Split, Tally, best_split
+from swift_spark.segments.splits import LEAST_SHARPNESS, Split, Tally, best_split, sharpness
 
 Segment = tuple[Split, ...]
 
-_GROUPS = 16
+_GROUPS = 16  # The ranges in which an ordered axis foretells scores.
+_TRENDS = 3  # How many columns that go with the feature are taken off the scores.
 _PRIOR_ROWS = 20  # Draws the means of small groups towards that of all rows.
 
 
@@ -67,10 +69,26 @@ class Scored:
             tally = Tally(total.sizes - left_out.sizes, total.sums - left_out.sums, total.variance)
         groups: Ints = np.arange(axis.size)
         if axis.is_ordered:
-            places = (total.sizes.cumsum() - total.sizes / 2) * _GROUPS // total.sizes.sum()
-            groups = np.append(places[:-1], _GROUPS + 1).astype(np.intp)
+            groups = np.append(total.ranks()[:-1] * _GROUPS, _GROUPS + 1).astype(np.intp)
         sizes, sums = (np.bincount(groups, each) for each in (tally.sizes, tally.centred()))
         return Usual(tally.sizes, (sums / (sizes + _PRIOR_ROWS))[groups])
+
+    def detrended(self, axes: Sequence[Axis]) -> Scored:
+        """Return the scores less what goes with the columns that foretell them with no border."""
+        blunt = [
+            axis
+            for axis in axes
+            if sharpness(best_split(axis, self.total(axis)), self.total(axis)) < LEAST_SHARPNESS
+        ]
+        scored = self
+        for _ in range(min(_TRENDS, len(blunt))):
+            trend = scored.telling(blunt)[0]
+            scored = Scored(self.weights, scored.scores - scored._smooth(trend)[trend.codes])
+        return scored
+
+    def telling(self, axes: Sequence[Axis]) -> list[Axis]:
+        """Return some axes, those that foretell the scores best first."""
+        return sorted(axes, key=lambda axis: -self.usual(axis).spread)
 
     def narrowing(self, axis: Axis, part: Part) -> Split:
         """Return the best split of a part, net of what goes with the axis outside it too."""
@@ -83,6 +101,14 @@ class Scored:
         if len(segment) == 1:
             return [(segment[0], self.whole)]
         return [(split, self.part(other.rows())) for split, other in (segment, segment[::-1])]
+
+    def _smooth(self, axis: Axis) -> Floats:
+        """Return each code's usual score, without the steps that would pass for borders."""
+        means = self.usual(axis).means
+        if axis.is_ordered and axis.size > _GROUPS:
+            ranks, middles = self.total(axis).ranks()[:-1], (np.arange(_GROUPS) + 0.5) / _GROUPS
+            means[:-1] = np.interp(ranks, middles, np.interp(middles, ranks, means[:-1]))
+        return means
 
 
 def rows_of(segment: Segment) -> Bools:

@@ -9,10 +9,11 @@ import numpy as np
 from swift_spark.base.arrays import Bools, Floats, Ints, Numbers
 from swift_spark.segments.axes import Axis
 
-_LEAST_ROWS = 10
-_MOST_LABELS = 20
+_LEAST_ROWS = 10  # On either side of a split.
+_MOST_LABELS = 20  # In one condition, which must stay readable.
 # What an edge or a label must add to a split's squared z, since the best of many is lucky.
 LUCK = 12
+LEAST_SHARPNESS = 0.4  # Below it, a border is that of a trend and not of a fault.
 
 
 class Tally(NamedTuple):
@@ -24,6 +25,10 @@ class Tally(NamedTuple):
 
     def centred(self) -> Floats:
         return self.sums - self.sizes * self.sums.sum() / max(self.sizes.sum(), 1)
+
+    def ranks(self) -> Floats:
+        """Return the share of the rows that lie below the middle of each code."""
+        return (self.sizes.cumsum() - self.sizes / 2) / max(self.sizes.sum(), 1)
 
     def strength(self, sizes: Floats, excess: Floats) -> Floats:
         """Return the squared z of groups against the other rows, or 0 if they are low or tiny."""

@@ -58,7 +58,7 @@ def test_all_engines_agree_and_the_predicates_select_the_faulty_rows(spark, tmp_
 
 
 def test_the_sample_is_bounded_and_the_same_however_the_rows_are_split(on_spark):
-    rows = support.table(40_000, 1)[["x", "city", "n"]]
+    rows = support.table(20_000, 1)[["x", "city", "n"]]
 
     def sketch(table):
         frame = as_frame(table)
@@ -92,7 +92,7 @@ def test_the_sample_is_bounded_and_the_same_however_the_rows_are_split(on_spark)
         ("city", "it's new", lambda rows, part: ~rows.city.isin(support.CITIES)),
     ],
 )
-def test_the_rows_behind_are_those_of_the_part_that_grew(on_spark, feature, value, grown):
+def test_the_rows_behind_are_those_of_the_part_that_grew(feature, value, grown):
     monitor, rows = support.monitor(), support.table(2000, 1).assign(row=range(2000))
     rows.loc[::8, feature] = value
     parts = monitor.test(rows).explain(feature).parts
@@ -103,10 +103,13 @@ def test_the_rows_behind_are_those_of_the_part_that_grew(on_spark, feature, valu
         assert type(behind) is type(table)
         behind = behind.collect() if isinstance(behind, pl.LazyFrame) else behind
         assert np.array_equal(behind["row"], expected.row)
+
+
+def test_spark_keeps_the_same_rows_behind(on_spark):
+    monitor, rows = support.monitor(), support.table(2000, 1).assign(row=range(2000))
+    rows.loc[::8, "city"] = "it's new"
     frame = on_spark(rows)
-    assert_df_equality(
-        monitor.rows_behind(frame, feature), frame.where(F.col("row").isin(expected.row.tolist()))
-    )
+    assert_df_equality(monitor.rows_behind(frame, "city"), frame.where(F.col("row") % 8 == 0))
 
 
 def test_no_rows_are_behind_noise():

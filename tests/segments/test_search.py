@@ -14,7 +14,7 @@ from swift_spark import SWIFTMonitor, errors
 from tests import support
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def rows():
     """Healthy rows: x, and 20 other columns of which some have always gone with it."""
     return study.made_up(10_000, np.random.default_rng(0))
@@ -78,6 +78,50 @@ def test_no_segment_is_blamed_if_no_rows_moved_or_all_did(rows, shift):
 def test_a_fault_shows_on_top_of_a_move_of_all_rows(rows):
     broken = shifted(shifted(rows, 0.2, 1), (rows.label4 == "v1") & (rows.label3 == "v2"), 2)
     assert found(broken).segment.tolist() == ["`label3` = 'v2' AND `label4` = 'v1'"]
+
+
+@pytest.mark.parametrize("month", [4, 7])
+@pytest.mark.parametrize(
+    ("where", "segment"),
+    [
+        ("origin == 'LGA'", "`origin` = 'LGA'"),
+        ("origin == 'LGA' and carrier == 'DL'", "`carrier` = 'DL' AND `origin` = 'LGA'"),
+    ],
+)
+def test_a_stark_fault_shows_amid_a_season(month, where, segment):
+    monitor, year = study.winter()
+    rows = year[year.month == month][::7]
+    broken = study.in_celsius(rows, rows.eval(where, engine="python"))
+    assert monitor.find_segments(broken, "temp").segment.tolist() == [segment]
+
+
+def test_nulls_show_amid_a_season_and_the_season_alone_names_nothing():
+    monitor, year = study.winter()
+    rows = year[year.month == 7][::7]
+    assert monitor.find_segments(rows, "temp").empty
+    broken = rows.assign(temp=rows.temp.mask(rows.origin == "LGA"))
+    assert monitor.find_segments(broken, "temp").segment.tolist() == ["`origin` = 'LGA'"]
+
+
+def test_a_column_that_goes_with_the_feature_is_not_blamed_in_a_small_table():
+    tables = (study.made_up(5000, np.random.default_rng(seed)) for seed in (173, 188, 192, 194))
+    assert all(found(shifted(rows, 0.3, 1)).empty for rows in tables)
+
+
+def test_a_sharp_segment_is_named_on_a_modest_misfit(rows):
+    broken = shifted(rows, (rows.label4 == "v1") & (rows.age >= 80), 1)
+    assert found(broken).segment.tolist() == ["`label4` = 'v1' AND `age` >= 80"]
+
+
+@pytest.mark.parametrize("shift", [0, 0.05])
+def test_a_segment_that_has_always_stood_out_is_not_named(shift):
+    def table(seed):
+        rows = support.table(6000, seed)
+        return shifted(rows, (rows.shop == "a") & (rows.city == "Pune"), -4)
+
+    rows = table(0)
+    monitor = SWIFTMonitor(support.train(rows[["x"]], rows.x, 5)).fit(rows)
+    assert monitor.find_segments(shifted(table(1), shift, 1), "x").empty
 
 
 def test_by_limits_the_columns_and_ids_and_nested_ones_are_left_out(rows):
