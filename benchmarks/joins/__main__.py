@@ -19,6 +19,7 @@ from benchmarks.tracking.peers.driving import run_in
 from swift_spark import SWIFTMonitor
 
 SHUFFLED, SOUND, SHIFTED = "shuffled", "sound", "shifted"
+STRICT_AUC = 0.55  # The peer alarms from 0.65 on by default.
 SHIFTS = (0.1, -0.3, 1.0)  # In standard deviations.
 
 
@@ -88,10 +89,14 @@ def shares(found: pd.DataFrame) -> pd.Series:
     }
     if "peer" in found and len(both := found.dropna(subset="peer")):
         peer = both["peer"].astype(float).groupby(both["kind"]).mean()
+        strict = (both["auc"] > STRICT_AUC).groupby(both["kind"]).mean()
         ratio = both["peer seconds"].sum() / both["seconds"].sum()
         figures |= {
             "NannyML": peer[SHUFFLED],
             "NannyML: sound": peer[SOUND],
+            f"at AUC {STRICT_AUC}": strict[SHUFFLED],
+            f"at AUC {STRICT_AUC}: sound": strict[SOUND],
+            "ours, same windows": both.loc[both["kind"] == SHUFFLED, "joint"].mean(),
             "its time / ours": f"{ratio:.0f}",
         }
     return pd.Series(figures)

@@ -25,7 +25,7 @@ def main(folder: str) -> None:
         result = peer.calculate(rows.reset_index(drop=True))
         seconds = time.perf_counter() - start
         last = result.filter(period="analysis").to_df()["domain_classifier_auroc"].iloc[-1]
-        found.append({"peer": bool(last["alert"]), "peer seconds": seconds})
+        found.append({"peer": bool(last["alert"]), "auc": last["value"], "peer seconds": seconds})
     Path(folder, "verdicts.json").write_text(json.dumps(found))
 
 

@@ -56,8 +56,7 @@ class InMemoryFrame(Frame):
         slices = list(map(self._slice, plan.slice_keys))
         times = self._column(self.position(plan.clock.column.name)) if plan.clock else None
         groups = Batch(self.n_rows, [], times, slices)
-        if plan.sampler:  # No cell can be large enough for the higher tiers.
-            plan = plan.up_to_tier(int(plan.sampler.sampling.first_tier(self.n_rows)))
+        plan = plan.for_rows(self.n_rows)
         shares = spans(self.n_rows, _BATCH_ROWS * (4 if len(plan.inputs) < 200 else 1))
         if (times is not None or slices) and Census(plan).could_refuse(self.n_rows):
             Counter(plan).survey(map(groups.part, shares))

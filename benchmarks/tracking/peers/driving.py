@@ -58,7 +58,8 @@ def run_in(peer: str, module: str, *arguments: str, venv: Path | None = None) ->
     """Run a module in a peer's environment, with its telemetry off."""
     python = (venv or _install(peer)).absolute() / "bin" / "python"
     quiet = os.environ | dict.fromkeys(NO_TELEMETRY, "1")
-    subprocess.run([python, "-m", module, *arguments], cwd=ROOT, env=quiet, check=True)
+    command = [python, "-m", module, *arguments]
+    subprocess.run(command, cwd=ROOT, env=quiet, check=True, stdout=subprocess.DEVNULL)
 
 
 def _files(data: Dataset, trials: Sequence[Trial]) -> Iterator[tuple[str, pd.DataFrame]]:

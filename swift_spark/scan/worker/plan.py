@@ -34,5 +34,13 @@ class ScanPlan(NamedTuple):
     def up_to_tier(self, top_tier: int) -> ScanPlan:
         """Return this plan for samples that keep at least the tiers from `top_tier` on."""
         assert self.sampler is not None
-        top_tier = min(top_tier, self.sampler.top_tier)
         return self._replace(sampler=Sampler(self.sampler.sampling, top_tier))
+
+    def for_rows(self, n_rows: int) -> ScanPlan:
+        """Return this plan for a table of known size, whose samples then take less work."""
+        if self.sampler is None:
+            return self
+        sampling = self.sampler.sampling
+        top_tier = min(int(sampling.first_tier(n_rows)), self.sampler.top_tier)
+        has_one_cell = not self.slice_keys and not (self.clock and self.clock.has_windows)
+        return self._replace(sampler=Sampler(sampling, top_tier, n_rows * has_one_cell))

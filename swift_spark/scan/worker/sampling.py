@@ -109,11 +109,11 @@ class _Groups(NamedTuple):
 class Sampler:
     """Samples for one scan. What it has seen of a cell only spares work, so threads may share it.
 
-    Tiers above `top_tier` count as that one.
+    Tiers above `top_tier` count as that one. `n_rows` is the size of a scan's only cell, if known.
     """
 
-    def __init__(self, sampling: Sampling, top_tier: int = COMMON - 1) -> None:
-        self.sampling, self.top_tier = sampling, top_tier
+    def __init__(self, sampling: Sampling, top_tier: int = COMMON - 1, n_rows: int = 0) -> None:
+        self.sampling, self.top_tier, self._n_rows = sampling, top_tier, n_rows
         self._seen: dict[tuple[Any, ...], Ints] = {}
 
     def count(
@@ -172,10 +172,15 @@ class Sampler:
             for i in np.flatnonzero(hashes.sum(axis=1) >= _NOTABLE_ROWS).tolist():
                 cell = tuple(column[i].as_py() for column in some.columns)
                 self._seen[cell] = seen = self._seen.get(cell, 0) + hashes[i]
-                n_distinct = seen.sum() / crowding(seen) / _CAUTION
-                own[i] = min(int(self.sampling.first_tier(n_distinct)), self.top_tier)
+                own[i] = self._first_tier(seen)
             left_out = by_tier * (np.arange(TIERS) < own[:, None])
             yield from in_parts(some, HASHES, np.hstack([hashes, left_out]))
+
+    def _first_tier(self, seen: Ints) -> int:
+        n_rows, crowded = seen.sum(), crowding(seen)
+        if crowded < _CAUTION:  # The rows to come are likely as distinct, to within a tier.
+            n_rows = max(n_rows, self._n_rows / 4)
+        return min(int(self.sampling.first_tier(n_rows / crowded / _CAUTION)), self.top_tier)
 
     def _run(
         self, buckets: Sequence[Ints], logged: Floats, rows: Ints, bounds: Ints

@@ -44,7 +44,7 @@ class Clock:
         present: int | None = None,
     ) -> None:
         self.column, self.start, self.end, self.present = column, start, end, present
-        self.notes_periods = period is not None
+        self.has_windows, self.notes_periods = window is not None, period is not None
         zone = column.calendar.time_zone
         self._calendars = [Calendar(unit, zone) if unit else None for unit in (window, period)]
         self._known: dict[int, tuple[int, int]] = {}

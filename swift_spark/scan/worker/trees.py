@@ -16,7 +16,7 @@ from swift_spark.base.arrays import Floats, Ints
 LEAF = 0
 _WORD = 64
 # The words of all nodes for one block of rows: few enough to stay in the cache.
-_BLOCK_WORDS = 2**19
+_BLOCK_WORDS = 2**20
 _MOST_WORDS = 64
 _NO_NODES = np.zeros(0, np.intp)
 
