@@ -129,7 +129,8 @@ class Policy:
         self, baseline: Baseline, current: Summary, occasion: Occasion, *, is_tested: bool = True
     ) -> Comparison:
         """Judge some rows. Unless `is_tested`, which takes far longer, nothing is significant."""
-        signals, pair = self.fit.signals, Pairs.of(baseline.summary, current, self.settings.order)
+        signals, order = self.fit.signals, self.settings.order
+        pair = Pairs.of(baseline.summary, self.fit.in_own_periods(current), order)
         scores = score(signals, pair)
         found = Readings(*(each[0] for each in read(signals, pair, scores.scores)))
         p_value, is_significant = (

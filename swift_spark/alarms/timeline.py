@@ -89,6 +89,7 @@ class Timeline:
         self._signals, self._least_rows, self._totals = signals, least_rows, {}
         found = [periods.get(start) for start in starts.tolist()]
         self._rows = np.cumsum([0, *(each.n_rows if each else 0 for each in found)])
+        self._n_periods = np.cumsum([0, *(each is not None for each in found)])
         whole_numbers = np.int32 if self._rows[-1] < 2**30 else np.int64
         for name, first in next(iter(periods.values())).statistics.items():
             kind = float if first.dtype.kind == "f" else whole_numbers
@@ -111,7 +112,7 @@ class Timeline:
             before, after = (
                 {k: each[at] @ x for k, x in self._totals.items()} for each in (baselines, windows)
             )
-            pairs = Pairs(layout, before, after, order=1)
+            pairs = Pairs(layout, before, after, 1, windows[at] @ self._n_periods)
             found[:, at, : len(MEASURES)] = read(signals, pairs, score(signals, pairs).scores)
             if both_orders:
                 found[:2, at, -1] = score(signals, pairs.in_order(2)).scores / signals.spreads

@@ -27,8 +27,9 @@ def calibrated(
     """Return a fit with its peers, thresholds and rhythms, given each slice's counts by period."""
     if fit.time is None:
         return fit
-    calendar, signals = fit.time.calendar, fit.signals
     timed = {k: {at: x for at, x in each.items() if at is not None} for k, each in by_slice.items()}
+    calendar = fit.time.calendar
+    signals = fit.signals.relearned([each for _, each in sorted(timed[WHOLE].items())])
     thresholds, peers, outages = backtest(signals, calendar, timed, least_rows)
     sizes = {k: {at: x.n_rows for at, x in each.items()} for k, each in timed.items()}
     rhythms = {k: x for k, each in sizes.items() if (x := rhythm_of(calendar, each)) is not None}
@@ -47,6 +48,7 @@ def calibrated(
         )
     return replace(
         fit,
+        signals=signals,
         notes=(*fit.notes, *notes),
         thresholds=thresholds,
         peers=peers,

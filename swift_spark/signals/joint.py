@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,8 @@ _MOST_SPLITS = 1024
 _N_EXAMPLES = 4096
 # A normal error's mean excess over two standard errors, and room for splits that err together.
 _NOISE_LEFT = 0.03
+# Slow changes show only between runs of periods.
+_RUN, _LEAST_RUNS = 7, 4
 _MOST_NAMED, _LEAST_PART = 5, 0.2
 
 
@@ -59,6 +62,7 @@ class Joint(Signal):
         super().__init__(profile, learned)
         trees, splits = profile.require_trees(), np.array(learned["splits"], np.uint32).astype(int)
         self._gaps = np.array(learned["gaps"], float).reshape(len(splits))
+        self._kinship = np.array(learned["kinship"], float).reshape(len(splits)).clip(0)
         self._paths, self.spread = Paths.to(trees, splits), profile.output_sd
         children = len(trees.outputs) + (2 * splits[:, None] + [0, 1]).ravel()
         self._reached = Reached(f"joint {hashed(profile.trees_id, splits.tolist())}", children)
@@ -79,7 +83,24 @@ class Joint(Signal):
         chosen = np.argsort(-stakes, kind="stable")[:_MOST_SPLITS]
         if not len(chosen := np.sort(chosen[stakes[chosen] > 0])):
             return None  # No path asks about two features, so the model cannot see how they meet.
-        return {"splits": chosen.tolist(), "gaps": [float(f"{x:.4g}") for x in gaps[chosen]]}
+        return {
+            "splits": chosen.tolist(),
+            "gaps": _rounded(gaps[chosen]),
+            "kinship": [0] * len(chosen),
+        }
+
+    def relearn(self, learned: Learned, periods: Sequence[Summary]) -> Learned:
+        """Find how much the rows of one period go the same way at each split.
+
+        A day's flights share their weather, for one. Such splits must not drown out the others.
+        """
+        if len(periods) < 2 * _LEAST_RUNS:
+            return learned
+        counts = np.array([x.statistics[self._reached.name] for x in periods], float)
+        runs = np.array_split(counts, max(len(counts) // _RUN, _LEAST_RUNS))
+        excess = np.maximum(_excess(counts), _excess(np.array([x.sum(axis=0) for x in runs])))
+        rows_a_period = np.mean([each.n_rows for each in periods])
+        return {**learned, "kinship": _rounded(excess / rows_a_period)}
 
     def measure(self, pairs: Pairs) -> Moves:
         found = self._flows(pairs)
@@ -149,9 +170,25 @@ class Joint(Signal):
             n_rows, variance = np.ascontiguousarray(counts[SAMPLE].T[[N_SCALED, VARIANCE]])
             return _Side(counts[BUCKETS], counts[self._reached.name], n_rows, variance / n_rows)
 
-        return pairs.once(
-            self.kind, lambda: _Flows(*flows(self._paths, side(pairs.before), side(pairs.after)))
-        )
+        def work() -> _Flows:
+            together = pairs.n_after / np.where(pairs.n_periods, pairs.n_periods, np.inf)
+            sides = side(pairs.before), side(pairs.after)
+            return _Flows(*flows(self._paths, self._kinship, together, *sides))
+
+        return pairs.once(self.kind, work)
+
+
+def _rounded(values: Floats) -> list[float]:
+    return [float(f"{x:.4g}") for x in values]
+
+
+def _excess(counts: Floats) -> Floats:
+    """Return each split's variance between some counts beyond chance, in units of chance."""
+    left, total = counts[:, ::2], counts[:, ::2] + counts[:, 1::2]
+    share = (left.sum(axis=0) + 0.5) / (total.sum(axis=0) + 1)
+    squares = np.square(left - total * share) / np.maximum(total * share * (1 - share), 1e-9)
+    freedom = np.maximum(np.count_nonzero(total, axis=0) - 1, 1)
+    return np.asarray(np.maximum(squares.sum(axis=0) / freedom - 1, 0))
 
 
 def _sums(trees: BucketTrees, counts: Floats) -> Floats:

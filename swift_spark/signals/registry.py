@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
 
 from swift_spark.base.names import Name
 from swift_spark.base.words import listed
+from swift_spark.counts.summary import Summary
 from swift_spark.errors import UnknownKeyError, did_you_mean
 from swift_spark.scan.worker.plan import ScanPlan
 from swift_spark.scan.worker.sampling import Sampler, Sampling
@@ -84,6 +85,11 @@ class Signals:
     def learn(cls, profile: Profile, examples: Examples) -> Signals:
         """Return the signals of every kind that applies."""
         return cls(profile, {kind.kind: kind.learn(profile, examples) for kind in KINDS})
+
+    def relearned(self, periods: Sequence[Summary]) -> Signals:
+        """Return these signals, once they have seen the reference's periods in order."""
+        found = {x.kind: x.relearn(self.learned[x.kind] or {}, periods) for x in self._all}
+        return Signals(self.profile, {**self.learned, **found})
 
     def added_to(self, plan: ScanPlan) -> ScanPlan:
         """Return a plan that also gathers what the signals need."""

@@ -92,6 +92,10 @@ class Signal(Watched):
         """Return, as JSON values, what it keeps of the fit's sample. None if it does not apply."""
         return {}
 
+    def relearn(self, learned: Learned, periods: Sequence[Summary]) -> Learned:
+        """Return what it keeps once it has seen the reference's periods. Its counts must stay."""
+        return learned
+
     @classmethod
     def notes(cls, profile: Profile, examples: Examples) -> Iterable[str]:
         """Return what the fit should tell of it."""

@@ -23,8 +23,12 @@ _TELLING_ROWS = 10_000
 
 
 @compiled(nogil=True, error_model="numpy")
-def flows(paths: Any, before: Any, after: Any) -> tuple[Floats, Floats, Floats, Floats]:
-    """Compare pairs of counts.
+def flows(
+    paths: Any, kinship: Floats, together: Floats, before: Any, after: Any
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Compare pairs of counts, whose periods hold so many rows `together`.
+
+    Each of those adds a split's `kinship` to the variance that one independent row would have.
 
     For each pair and split, return the unexplained flow less chance, and its standard error. For
     each pair and feature, return the share of rows in which it has come loose from the others: how
@@ -43,7 +47,9 @@ def flows(paths: Any, before: Any, after: Any) -> tuple[Floats, Floats, Floats, 
             if not (n_a and n_b):  # A split further up has the flow.
                 continue
             reach, share = n_b / after.n_rows[pair], (left_a + left_b) / (n_a + n_b)
-            per_a, per_b = before.rows_per_draw[pair] / n_a, after.rows_per_draw[pair] / n_b
+            clumping = kinship[split] * together[pair]
+            per_a = (before.rows_per_draw[pair] + clumping) / n_a
+            per_b = (after.rows_per_draw[pair] + clumping) / n_b
             flow, step = reach * (left_b / n_b - left_a / n_a), reach * max(per_a, per_b)
             error = reach * math.sqrt(share * (1 - share) * (per_a + per_b))
             errors[pair, split], explained = error, 0.0

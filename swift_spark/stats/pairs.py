@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy.stats import hypergeom
 
-from swift_spark.base.arrays import Floats, widen
+from swift_spark.base.arrays import Floats, Ints, widen
 from swift_spark.counts.layout import Layout
 from swift_spark.counts.statistics import BUCKETS, OUTSIDE, Statistics
 from swift_spark.counts.summary import Summary
@@ -24,14 +24,23 @@ class Pairs:
     ----------
     n_before, n_after
         The numbers of rows.
+    n_periods
+        The number of periods that the later side's rows lie in, or 0 if that is not known.
     per_row
         ``sqrt(1/n + 1/m)``, the factor by which sampling noise shrinks, as a column.
     distances, shifts
         Each column's Wasserstein distance and change of mean level, as (pairs, outputs, columns).
     """
 
-    def __init__(self, layout: Layout, before: Statistics, after: Statistics, order: int) -> None:
-        self.layout = layout
+    def __init__(
+        self,
+        layout: Layout,
+        before: Statistics,
+        after: Statistics,
+        order: int,
+        n_periods: Ints | int = 0,
+    ) -> None:
+        self.layout, self.n_periods = layout, n_periods
         self.before, self.after = (
             {k: widen(x) for k, x in each.items()} for each in (before, after)
         )
@@ -45,7 +54,7 @@ class Pairs:
     def of(cls, baseline: Summary, current: Summary, order: int) -> Pairs:
         """Return a single pair."""
         before, after = ({k: x[None] for k, x in s.statistics.items()} for s in (baseline, current))
-        return cls(current.layout, before, after, order)
+        return cls(current.layout, before, after, order, len(current.periods))
 
     def in_order(self, order: int) -> Pairs:
         """Return the same pairs, with distances of another order."""

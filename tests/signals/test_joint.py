@@ -46,7 +46,7 @@ def monitor():
 
 def shuffled(rows, column, where=slice(None)):
     rows = rows.copy()
-    rows.loc[where, column] = rows.loc[where, column].sample(frac=1, random_state=0).array
+    rows.loc[where, column] = rows.loc[where, column].sample(frac=1, random_state=0).values
     return rows
 
 
@@ -141,6 +141,18 @@ def test_a_mild_drift_does_not_hide_a_broken_join_and_an_accepted_one_does_not_e
     accept = [{"signal": "all", "date": "2024-02-02", "reason": "richer customers"}]
     found = monitor().track(rows, accept=accept).to_pandas(model_rows=True).query("kind == 'joint'")
     assert found.status.tolist()[-3:] == ["accepted", "new drift", "ongoing drift"]
+
+
+def test_features_that_a_days_rows_share_do_not_drown_out_a_broken_join(flights):
+    rows = flights.rows.assign(time=flights.rows.departure.dt.tz_localize(None))
+    fitted = SWIFTMonitor(flights.model, max_fit_rows=10_000, n_permutations=200)
+    fitted.fit(rows[rows.time < "2013-03-18"], "time")
+    week = rows[rows.time.between("2013-03-18", "2013-03-25", inclusive="left")]
+    assert not fitted.test(week).joint.is_drifted
+    assert "carrier" in fitted.test(shuffled(week, "carrier")).joint.features[:2]
+    # Rows of many days share little, so there the weather can be judged too.
+    mixed = rows[rows.time < "2013-03-18"].sample(5000, random_state=0).drop(columns="time")
+    assert "temp" in fitted.test(shuffled(mixed, "temp")).joint.features[:2]
 
 
 def test_stumps_cannot_see_combinations_and_have_no_such_signal():
