@@ -41,6 +41,7 @@ class Dataset:
     """The local `time` and the features of each row, in order of time, and a model of them."""
 
     rows: pd.DataFrame
+    target: pd.Series
     model: lightgbm.Booster
     folds: Sequence[Fold]
     fahrenheit: Sequence[str] = ()
@@ -105,7 +106,8 @@ def prepare(
     }
     examples = lightgbm.Dataset(rows.loc[is_past, features], table.loc[is_past, target])
     folds = [fold for split in splits for fold in split(rows["time"], is_past)]
-    return Dataset(rows, lightgbm.train(settings, examples), folds, fahrenheit, min_rows)
+    model = lightgbm.train(settings, examples)
+    return Dataset(rows, table[target], model, folds, fahrenheit, min_rows)
 
 
 def flights() -> Dataset:
