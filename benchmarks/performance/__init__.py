@@ -1,0 +1,1 @@
+"""The study of performance that is estimated without labels."""
