@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from swift_spark import distance
-from swift_spark.alarms.baselines import Baseline
+from swift_spark.alarms.baselines import FIRST_TABLE, Baseline
 from swift_spark.alarms.evaluation import evaluate, judge_once
 from swift_spark.alarms.fitted import Fit
 from swift_spark.alarms.policy import Policy
@@ -72,6 +72,8 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     feature_names, categories, missing
         What a model may not record: its features in order, each categorical feature's labels in
         the order of their codes, and the value that stood for missing in training.
+    decision_threshold
+        For a fit with labels of two classes, the probability from which a row counts as positive.
     trust_model
         Whether `model` may be a file that can run code as it is loaded: a pickle, a joblib file, or
         a skops file with types from outside the model libraries. A saved monitor does not keep it.
@@ -98,6 +100,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         feature_names: Sequence[str] | None = None,
         categories: Mapping[str, Sequence[Label]] | None = None,
         missing: float | None = None,
+        decision_threshold: float = 0.5,
         trust_model: bool = False,
     ) -> None:
         self.model = model
@@ -115,6 +118,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         self.feature_names = feature_names
         self.categories = categories
         self.missing = missing
+        self.decision_threshold = decision_threshold
         self.trust_model = trust_model
 
     def fit(
@@ -128,13 +132,15 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         prediction_col: Name | None = None,
         *,
         time_col: Name | None = None,
+        label_col: Name | None = None,
     ) -> Self:
         """Learn buckets, levels and thresholds from the reference, as a rule in three passes.
 
         With `time_col`, a backtest on the reference's periods chooses peers and thresholds. With
-        `slice_by`, `track` compares each slice with the same slice of the reference. A target in
-        `y` is ignored, and a column's name in its place stands for `time_col`. Further passes are
-        taken for a pipeline, for CatBoost's labels, and if the reference looks misread.
+        `slice_by`, `track` compares each slice with the same slice of the reference. With
+        `label_col`, results have the model's `performance`. A target in `y` is ignored, and a
+        column's name in its place stands for `time_col`. Further passes are taken for a pipeline,
+        for CatBoost's labels, for a classifier's, and if the reference looks misread.
         """
         from swift_spark.fit import fitting  # Scoring needs none of the readers.
 
@@ -142,8 +148,9 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         name = _time_col(y, time_col)
         time = None if name is None else TimeColumn(name, calendar, time_format).checked()
         logged = None if prediction_col is None else as_name(prediction_col, "prediction_col")
-        frame = as_frame(X)
-        self.fit_ = fitting.fit(self.model, settings, frame, time, slice_keys(slice_by), logged)
+        label = None if label_col is None else as_name(label_col, "label_col")
+        frame, keys = as_frame(X), slice_keys(slice_by)
+        self.fit_ = fitting.fit(self.model, settings, frame, time, keys, logged, label)
         self._columns_out = self._transformed(frame)
         self.policy()  # Refuses a min_effect of a name that the model lacks.
         for note in self.notes_:
@@ -197,7 +204,7 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         first, current = self._pair(X, X_compare, for_verdicts=True)
         require_rows(first, current)
         n_earlier = max(round(len(first.periods) / max(len(current.periods), 1)), 1)
-        baseline = Baseline(first, "first table", last(n_earlier))
+        baseline = Baseline(first, FIRST_TABLE, last(n_earlier))
         if X_compare is None:
             baseline = Baseline.of_reference(policy.fit, WHOLE, current)
         return SWIFTResult(
@@ -332,6 +339,13 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
                 "explained_variance": profile.explained,
             }
         )
+
+    @property
+    def psi_edges_(self) -> dict[str, NDArray[Any]]:
+        """Where the bins of each numeric column's PSI meet. An edge belongs to the upper bin."""
+        fit = self._fitted()
+        numeric = np.flatnonzero(~fit.layout.has_labels).tolist()
+        return {fit.layout.names[j]: fit.bins.edges(j) for j in numeric}
 
     @property
     def backtest_(self) -> Outlook:

@@ -61,6 +61,7 @@ class FeatureResult:
     out_of_range_share: float | None
     explanation: str | None
     n_sampled_rows: int | None
+    psi: float | None
     # The same rows give equal results, whatever came before them.
     status: str = field(compare=False)
     reason: str | None = field(compare=False)
@@ -189,6 +190,15 @@ class SWIFTResult(Findings):
             baseline.summary, current, index, self._policy.settings.order
         )
         return signal.explain(baseline.summary, current, index, output)
+
+    def calibration(self) -> pd.DataFrame:
+        """Return the labelled rows' `mean_predicted`, `mean_observed` and `n_rows`, in groups.
+
+        A classifier has up to ten, by the probability of the positive or else the leading class.
+        """
+        self.fit.signals.require_performance()
+        assert self.fit.figures is not None
+        return self.fit.figures.calibration(self.summary)
 
     def plot_buckets(self, feature: str, **options: Any) -> tuple[Figure, Any]:
         """Plot a feature's levels, and both samples' shares of rows. Returns figure and axes.
@@ -321,13 +331,31 @@ class DriftReport(Findings):
 
         return plot_heatmap(self._grid(self._slice(slice_key, slice_value)), features, **options)
 
+    def plot_performance(
+        self,
+        metrics: str | Sequence[str] | None = None,
+        slice_key: str | None = None,
+        slice_value: Any = None,
+        **options: Any,
+    ) -> tuple[Figure, Any]:
+        """Plot each metric's estimate against its realised value. Returns figure and axes.
+
+        The options are `title` and `figsize`.
+        """
+        from swift_spark.reporting.performance_plot import plot_performance
+
+        grid = self._grid(self._slice(slice_key, slice_value))
+        return plot_performance(grid, metrics, **options)
+
     def _slice(self, key: Name | None, value: Any) -> Slice:
         return Slice(None if key is None else str(key), spell(value))
 
     def _grid(self, where: Slice, table: pa.Table | None = None) -> Grid:
-        from swift_spark.reporting.grid import COLUMNS, Grid
+        from swift_spark.reporting.grid import Grid, columns_for
 
-        table = self.record.rows([where], columns=COLUMNS) if table is None else table
+        table = (
+            self.record.rows([where], columns=columns_for(self.record)) if table is None else table
+        )
         return Grid(self.record, table, where)
 
     def _digest(self) -> Digest:
@@ -339,7 +367,7 @@ class DriftReport(Findings):
         from swift_spark.reporting import digest, grid, page
 
         record, cell_of = self.record, cache(self.record.cell)
-        table = record.rows(page.plotted_slices(self._digest()), columns=grid.COLUMNS)
+        table = record.rows(page.plotted_slices(self._digest()), columns=grid.columns_for(record))
 
         def samples(row: dict[str, Any]) -> dict[str, Summary]:
             window = int(row["window_start"].timestamp())

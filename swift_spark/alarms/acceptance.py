@@ -9,7 +9,7 @@ from typing import NamedTuple
 from swift_spark.alarms.memory import Accepted, Memory
 from swift_spark.alarms.past import OWN_WINDOWS
 from swift_spark.alarms.policy import Policy
-from swift_spark.alarms.readings import NULLS
+from swift_spark.alarms.readings import NULLS, OUTCOME
 from swift_spark.base.names import loosely
 from swift_spark.base.periods import Calendar
 from swift_spark.base.settings import Acceptance
@@ -93,8 +93,8 @@ class Acceptances:
         left = {k: x.since for k, x in holders.items() if k not in since}
         n_features = self._signals.span(Features).stop
         if since and min(since) < n_features <= min(left, default=n_features):
-            # The model's output moves with its features, but does not go missing with them.
-            lost = {x.position for x in memory.alarms if x.measure == NULLS}
+            # The model's output moves with its features, but they explain no gap and no outcome.
+            lost = {x.position for x in memory.alarms if x.measure in (NULLS, OUTCOME)}
             owners = self._signals.owners
             since |= {
                 k: x for k, x in left.items() if owners[k][0].follows_features and k not in lost

@@ -11,7 +11,7 @@ from swift_spark.counts.cells import Slice
 from swift_spark.counts.peers import phases
 from swift_spark.counts.summary import Summary
 
-ACCEPTED = "accepted state"
+ACCEPTED, FIRST_TABLE = "accepted state", "first table"
 
 
 class Baseline(NamedTuple):

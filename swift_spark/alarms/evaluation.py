@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from swift_spark.alarms import volume
 from swift_spark.alarms.acceptance import Acceptances
-from swift_spark.alarms.baselines import Baseline
+from swift_spark.alarms.baselines import FIRST_TABLE, Baseline
 from swift_spark.alarms.evidence import Evidence
 from swift_spark.alarms.exposure import Exposure
 from swift_spark.alarms.memory import Memory
@@ -36,7 +36,8 @@ def judge_once(policy: Policy, baseline: Baseline, current: Summary) -> pa.Table
     found = policy.compare(baseline, current, Occasion(length=len(current.periods)))
     after = Memory(alarms=alarms_of(found))
     outcome = Outcome(Cell(None), False, current, current, Memory(), after, found, told={(): found})
-    return tabulate(policy, [outcome])[:-1]
+    first_table = baseline.summary if baseline.name == FIRST_TABLE else None
+    return tabulate(policy, [outcome], None, first_table)[:-1]
 
 
 def evaluate(policy: Policy, history: History, before: Mapping[Slice, Memory] = {}) -> pa.Table:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +22,10 @@ from swift_spark.scan.binding import Vector, as_frame, bind_inputs
 from swift_spark.scan.scanning import Scan, accumulators_of, scan
 from swift_spark.scan.worker.plan import ScanPlan
 from swift_spark.scan.worker.times import Clock
+from swift_spark.signals.performance.figures import Figures
 from swift_spark.signals.profile import Profile
 from swift_spark.signals.registry import Signals
+from swift_spark.stats.psi import Bins
 
 
 class Former(NamedTuple):
@@ -73,6 +76,17 @@ class Fit:
     @property
     def layout(self) -> Layout:
         return self.profile.layout
+
+    @cached_property
+    def bins(self) -> Bins:
+        """The bins of the PSI."""
+        return Bins(self.layout, self.reference[WHOLE].counts)
+
+    @cached_property
+    def figures(self) -> Figures | None:
+        """What gives the model's metrics, if the fit had labels."""
+        signal = self.signals.performance
+        return None if signal is None else Figures(signal, self.reference)
 
     def time_column(
         self, name: str | None, granularity: str | None, zone: str | None, time_format: str | None
@@ -144,4 +158,6 @@ class Fit:
         frame, features = as_frame(table), self.profile.features
         inputs = bind_inputs(frame, features, self.vector, self.layout.columns[len(features) :])
         plan = ScanPlan(inputs, accumulators_of(self.layout), clock, slice_by)
-        return scan(frame, plan if buckets_only else self.signals.added_to(plan), self.layout)
+        return scan(
+            frame, plan if buckets_only else self.signals.added_to(plan, frame), self.layout
+        )

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from swift_spark.alarms.readings import RATE, SCORE
+from swift_spark.alarms.readings import OUTCOME, RATE, SCORE
 from swift_spark.alarms.traffic import Traffic
 
 
@@ -32,7 +32,7 @@ class Alarm(NamedTuple):
     def reason(self) -> str:
         if self.is_break:
             return "break"
-        return "drift" if self.measure in (SCORE, RATE) else "integrity"
+        return "drift" if self.measure in (SCORE, RATE, OUTCOME) else "integrity"
 
     @property
     def told_against(self) -> tuple[int, ...]:

@@ -16,6 +16,7 @@ from swift_spark.alarms.readings import (
     DISPLACED,
     MEASURES,
     NULLS,
+    OUTCOME,
     OUTSIDE,
     PILE_UP,
     RATE,
@@ -35,6 +36,7 @@ from swift_spark.errors import ConfigError, UnknownKeyError
 from swift_spark.signals.feature import Features
 from swift_spark.signals.net_shift import NetShift
 from swift_spark.signals.output import Output
+from swift_spark.signals.performance.signal import Performance
 from swift_spark.signals.registry import Signals
 from swift_spark.stats.pairs import Pairs
 
@@ -72,7 +74,7 @@ class Policy:
     """A fit, with all the settings that its verdicts depend on."""
 
     # Raise it with any change to what the same counts give, and stored results are judged again.
-    VERSION = 5
+    VERSION = 6
 
     def __init__(
         self,
@@ -192,11 +194,12 @@ class Policy:
         if baseline.name == ACCEPTED:  # At the edge of the range, any move piles up or leaves it.
             limits[[OUTSIDE, PILE_UP]] = limits[[OUTSIDE, PILE_UP]].clip(_GROSS_PILE_UP)
         by_chance *= bool(occasion.n_cells) and not self.is_backtested(occasion)
-        # The score's p-value says nothing of a rate, which few rows move, so that has its own test.
-        least_z = -ndtri(self.settings.alpha / (2 * len(self.fit.profile.used)))
-        limits[RATE] = np.maximum(
-            limits[RATE], least_z * np.hypot(found.noise_mean, found.noise_sd)[RATE]
-        )
+        # The score's p-value says nothing of a rate, which few rows move, or of labels.
+        signals, errors = self.fit.signals, np.hypot(found.noise_mean, found.noise_sd)
+        for measure, kind in ((RATE, Features), (OUTCOME, Performance)):
+            n_tests = len(signals.keys[signals.span(kind)]) or 1
+            least_z = -ndtri(self.settings.alpha / (2 * n_tests))
+            limits[measure] = np.maximum(limits[measure], least_z * errors[measure])
         return centres, np.maximum(limits, by_chance), limits[0] >= by_chance[0]
 
     def _with_own_tests(self, found: Comparison, pair: Pairs) -> Comparison:

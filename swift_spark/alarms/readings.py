@@ -10,14 +10,16 @@ import numpy as np
 from swift_spark.base.arrays import Floats, Ints
 from swift_spark.base.settings import MIN_EFFECT
 from swift_spark.signals.feature import Features
+from swift_spark.signals.performance.signal import Performance
 from swift_spark.signals.rates import NOTABLE_FACTOR
 from swift_spark.signals.registry import Signals
 from swift_spark.signals.signal import Moves
 from swift_spark.stats.pairs import Pairs
 
-# The measures of each name: its score, the checks of its feed, and a rare outcome's rate.
-SCORE, NULLS, UNSEEN, OUTSIDE, PILE_UP, DISPLACED, RATE = MEASURES = range(7)
-# Those that say how far the rows moved. The others say how many are of a broken kind.
+# The measures of each name: its score, the checks of its feed, a rare outcome's rate, and how far
+# labels show a metric to be worse than its estimate.
+SCORE, NULLS, UNSEEN, OUTSIDE, PILE_UP, DISPLACED, RATE, OUTCOME = MEASURES = range(8)
+# Those that say how far the rows moved.
 MOVES = [SCORE, DISPLACED, RATE]
 
 # The mean and the standard deviation of a half-normal variable, which a score's noise resembles.
@@ -34,7 +36,7 @@ class Readings(NamedTuple):
     ----------
     values
         The score, how far the odds of each share rose, how far the values were displaced, and how
-        far they moved the mean probability of a rare outcome.
+        far they moved the mean probability of a rare outcome. `OUTCOME` is NaN without labels.
     effects
         How far the model moves for that reason.
     noise_mean, noise_sd
@@ -80,6 +82,11 @@ def read(signals: Signals, pairs: Pairs, scores: Floats) -> Readings:
     moves, errors = signals.of(Features).rate_moves(pairs)
     values[:, RATE, rated] = effects[:, RATE, rated] = per_log * moves
     noise[:, RATE, rated] = per_log * errors
+    if (performance := signals.performance) in signals.counted_in(pairs):
+        assert performance is not None
+        span, found = signals.span(Performance), performance.outcomes(pairs) / performance.spreads
+        values[:, OUTCOME, span], noise[:, OUTCOME, span] = found[:2]
+        effects[:, OUTCOME, span], effects[:, SCORE, span] = found[2:]
 
     named = np.flatnonzero(signals.columns >= 0)
     columns, shares = signals.columns[named], slice(NULLS, DISPLACED)

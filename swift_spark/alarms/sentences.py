@@ -7,7 +7,7 @@ import numpy as np
 from swift_spark.alarms.comparison import Comparison
 from swift_spark.alarms.outcome import ALARMS, Outcome, Status
 from swift_spark.alarms.policy import Policy
-from swift_spark.alarms.readings import MOVES, NULLS, RATE, SCORE
+from swift_spark.alarms.readings import MOVES, NULLS, OUTCOME, RATE, SCORE
 from swift_spark.alarms.state import BULK
 from swift_spark.alarms.volume import Count
 from swift_spark.base.arrays import Numbers
@@ -27,15 +27,27 @@ def sentences(policy: Policy, outcome: Outcome, statuses: Numbers) -> Numbers:
     if comparison:
         fired = comparison.fired
         causes = {
-            i: (comparison, RATE if fired[:, i].argmax() == RATE else SCORE)
+            i: (comparison, x if (x := int(fired[:, i].argmax())) in (RATE, OUTCOME) else SCORE)
             for i in np.flatnonzero(fired.any(axis=0)).tolist()
         }
         causes |= {
             i: (outcome.told[x.told_against], x.measure) for i, x in outcome.after.holders().items()
         }
+        features, performance = signals.span(Features), signals.performance
+        sizes = {i: x.size for i, x in outcome.after.holders().items()}
         for position, (cause, measure) in causes.items():
-            if cause.is_counted[position]:
-                found[position] = _sentence(signals, cause, outcome.judged, position, measure)
+            if not cause.is_counted[position]:
+                continue
+            pair = cause.baselines[position].summary, outcome.judged
+            if performance and measure == OUTCOME:
+                index, is_alone = signals.compared[position][1], min(causes) >= features.stop
+                found[position] = performance.outcome_sentence(
+                    *pair, index, sizes.get(position, 0), is_alone=is_alone
+                )
+                continue
+            found[position] = _sentence(signals, cause, outcome.judged, position, measure)
+            if performance and position < features.stop:
+                found[position] += performance.about_part(*pair, position)
     if statuses[-1] in ALARMS:
         found[-1] = _of_volume(outcome.volume)
     entries = {k: x.entry for k, x in outcome.after.accepted.items()}

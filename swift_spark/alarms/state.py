@@ -136,7 +136,7 @@ class _Turn:
         """Whether the reference vouches for a window that has moved: by season, or by nearness."""
         if (home := self.evidence.home()) is None:
             return False
-        excess, at = home.excess[:, name].max(), (measure, name)
+        excess, at = np.fmax.reduce(home.excess[:, name]), (measure, name)
         beyond_noise = home.values[at] - home.noise[at] * NOISE_MEAN / NOISE_SD
         is_near = excess <= 1 and _NEAR * beyond_noise < moved.values[at]
         return bool(is_near or (excess <= AGREEMENT and home.baselines[name].knows_season))

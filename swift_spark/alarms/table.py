@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from swift_spark.alarms import reading_aids
 from swift_spark.alarms.comparison import Comparison, Rule
 from swift_spark.alarms.memory import Memory
 from swift_spark.alarms.outcome import Outcome
@@ -21,9 +22,10 @@ from swift_spark.base.words import counted, listed, window_label
 from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.history import History
 from swift_spark.counts.statistics import N_RUN, SAMPLE
-from swift_spark.counts.summary import odd_shares
+from swift_spark.counts.summary import Summary, odd_shares
 from swift_spark.signals.feature import Features
 from swift_spark.signals.net_shift import NetShift
+from swift_spark.signals.performance import figures
 from swift_spark.signals.registry import Signals
 
 INSTANT = pa.timestamp("us", "UTC")
@@ -63,15 +65,22 @@ SCHEMA = pa.schema(
         "memory": pa.string(),
         "reason": pa.string(),
         "n_sampled_rows": pa.int64(),
+        "psi": pa.float64(),
+        **dict.fromkeys(figures.COLUMNS + figures.CALIBRATION, pa.float64()),
+        "cause": pa.string(),
     }
 )
-ON_MODEL_ROWS = ("swift_max", "swift_mean", "swift_weighted", "note")
+OF_METRICS = (*figures.COLUMNS, *figures.CALIBRATION, "cause")
+ON_MODEL_ROWS = ("swift_max", "swift_mean", "swift_weighted", "note", *OF_METRICS)
 _VERDICTS = [*SCHEMA.names[9:19], *ON_MODEL_ROWS[:3]]
 OF_WINDOWS = (*SCHEMA.names[:5], "since", "raised_late", "note")
 
 
 def tabulate(
-    policy: Policy, outcomes: Sequence[Outcome], history: History | None = None
+    policy: Policy,
+    outcomes: Sequence[Outcome],
+    history: History | None = None,
+    first_table: Summary | None = None,
 ) -> pa.Table:
     """Return, for each outcome, a row per name. Without a history they have no window."""
     signals, cells = policy.fit.signals, [each.cell for each in outcomes]
@@ -101,13 +110,16 @@ def tabulate(
     n_run = [each.judged.statistics.get(SAMPLE, [np.nan])[N_RUN] for each in outcomes]
     is_sampled = [bool(getattr(signal, "sampled", ())) for signal, _ in signals.owners]
     by_row["n_sampled_rows"] = np.where(is_sampled, np.array(n_run)[:, None], np.nan)
+    by_row["psi"] = reading_aids.psi(policy.fit, outcomes, first_table)
+    by_row |= reading_aids.metrics(policy.fit, outcomes)
     if history:
         starts = [cell.start or 0 for cell in cells]
         ends = {start: history.calendar.end(start) for start in set(starts)}
         by_cell["window_start"] = [start * 10**6 for start in starts]
         by_cell["window_end"] = [ends[start] * 10**6 for start in starts]
         by_row["since"] = since * 10**6
-        by_row["note"] = _on_model_rows(signals, [_note(history, each) for each in outcomes])
+        notes = by_row.setdefault("note", np.full(shape, None))
+        notes[:, signals.span(NetShift).start] = [_note(history, each) for each in outcomes]
         by_row["memory"] = _on_model_rows(signals, [each.after.to_json() for each in outcomes])
 
     cell_of, name_of = np.divmod(np.arange(np.prod(shape)), shape[1])

@@ -25,6 +25,10 @@ _FORMATS = {".parquet": "parquet", ".csv": "csv", ".tsv": "csv", ".orc": "orc"}
 _FORMATS |= dict.fromkeys([".json", ".jsonl"], "json")
 
 
+def _one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
 class Source(PathOrTable):
     """Rows to read: a catalog table, or a path in any format that Spark knows."""
 
@@ -47,6 +51,14 @@ class Source(PathOrTable):
         return self.format.lower() if self.format else _FORMATS.get(ending)
 
 
+class LabelSource(Source):
+    """Labels that are kept apart, and the columns that they share with their rows."""
+
+    key: list[str] = Field(min_length=1)
+
+    _keys = field_validator("key", mode="before")(_one_or_many)
+
+
 class Time(Section):
     """The time column, and the periods that the fit calibrates on."""
 
@@ -67,6 +79,7 @@ class Tracking(Section):
     window: Granularity | None = None
     baseline: str = "reference"
     look_back: int = Field(default=2, ge=0)
+    label_horizon: int = Field(default=90, ge=0, le=2000)
     start: str | None = None
     counts: Target
 
@@ -95,6 +108,8 @@ class Config(Accepting):
     time: Time | None = None
     slice_by: list[str] = Field(default_factory=list)
     prediction_col: str | None = None
+    label_col: str | None = None
+    labels: LabelSource | None = None
     reference: Source | None = None
     input: Source | None = None
     tracking: Tracking | None = None
@@ -105,15 +120,14 @@ class Config(Accepting):
 
     _file: files.Location | None = None
 
-    @field_validator("slice_by", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
+    _slices = field_validator("slice_by", mode="before")(_one_or_many)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.tracking and not (self.time and self.results):
             raise ValueError("tracking needs the sections time and results")
+        if self.labels and not self.label_col:
+            raise ValueError("labels needs label_col, the name of the column that holds them")
         if self.accept and not self.tracking:
             raise ValueError("accept needs the section tracking, whose windows it accepts")
         if self.slice_by and not self.time:
@@ -138,6 +152,7 @@ class Config(Accepting):
             model=self.model,
             reference=self.reference,
             input=self.input,
+            labels=self.labels,
         )
         places = written | read
         for one, output in [*combinations(written, 2), *product(read, written)]:

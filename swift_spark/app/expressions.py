@@ -18,8 +18,9 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from sqlglot import exp
 
+from swift_spark.base.words import MISSING
 from swift_spark.errors import ConfigError
-from swift_spark.scan.spellings import MISSING, NUMBER, is_number, refusal, respelled, shared_mark
+from swift_spark.scan.spellings import NUMBER, is_number, refusal, respelled, shared_mark
 
 Node = Any  # sqlglot names the base class of its nodes differently from version to version.
 

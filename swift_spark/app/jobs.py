@@ -51,14 +51,14 @@ class Job:
         monitor = SWIFTMonitor(required(config.model, "model"), **dict(config.settings))
         self._check(outputs.MONITOR, config.monitor)
         self._point_mlflow()
-        timing: dict[str, Any] = {}
+        given: dict[str, Any] = config.model_dump(
+            include={"slice_by", "prediction_col", "label_col"}
+        )
         if time:
-            timing = {"time_col": time.column, "granularity": time.granularity}
-            timing |= {"time_zone": time.zone, "time_format": time.format}
+            given |= {"time_col": time.column, "granularity": time.granularity}
+            given |= {"time_zone": time.zone, "time_format": time.format}
         with self._workspace.reading(required(config.reference, "reference"), "Fitting on") as rows:
-            monitor.fit(
-                rows, slice_by=config.slice_by, prediction_col=config.prediction_col, **timing
-            )
+            monitor.fit(rows, **given)
         monitor.save(config.monitor)
         return monitor
 

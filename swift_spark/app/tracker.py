@@ -16,11 +16,12 @@ from swift_spark.alarms.acceptance import Acceptances
 from swift_spark.alarms.record import Record
 from swift_spark.alarms.tracking import LeftOut, whole_windows
 from swift_spark.app.config import required
+from swift_spark.app.labels import fingerprints, spans_of
 from swift_spark.app.passes import Passes, resume_at
 from swift_spark.app.sources import explaining
 from swift_spark.app.workspace import Workspace
 from swift_spark.base.names import hashed
-from swift_spark.base.periods import earliest
+from swift_spark.base.periods import DAY, earliest
 from swift_spark.base.words import counted, listed, window_label
 from swift_spark.counts.cells import WHOLE, Cell, Slice
 from swift_spark.counts.summary import Summary
@@ -59,6 +60,7 @@ class Tracker:
             self._start = self._calendar.start(self._calendar.instant(self._tracking.start))
         self._left_out, self._shrunk, self._kept = LeftOut(), list[int](), list[int]()
         self._recent: pa.Table | None = None
+        self._horizon, self._labels = 0, dict[int, int]()
 
         target = required(config.results, "results")
         source, keys = self._source, sorted(self._keys)
@@ -91,6 +93,7 @@ class Tracker:
         if start is not None and self._start is not None and start < self._start:
             raise ConfigError("--start lies before tracking.start. Move that back in the config.")
         self._revise()
+        self._survey_labels(now)
         if is_backfill:
             forced_from = -(2**62) if start is None else self._period.start(start)
             start = self._start if start is None else start
@@ -105,6 +108,8 @@ class Tracker:
             for gap in unread:
                 self._scan(*gap, now, is_revision=True)
             self._revise()
+            for span in spans_of(self._relabelled(first, min(due, now)), self._calendar):
+                self._scan(*span, now, is_revision=False)
         if due is None or due < now:
             self._scan(due, now, now, is_revision=False)
 
@@ -146,6 +151,33 @@ class Tracker:
     def _statistics(self) -> list[str]:
         return sorted(self._policy.fit.reference[WHOLE].statistics)
 
+    def _survey_labels(self, now: int) -> None:
+        """It comes before any count, so a label that lands between the two is found next time."""
+        if self._policy.fit.signals.performance is None:
+            return
+        # From the last run, so that a job that stood still misses nothing.
+        last_run = earliest(now, *(end for _, end in self._progress.read[-1:])) or now
+        self._horizon = self._calendar.start(last_run - self._tracking.label_horizon * DAY)
+        until, source = (
+            self._calendar.end(self._calendar.start(now - 1)),
+            self._workspace.config.labels,
+        )
+        clock = Clock(self._column, self._period.granularity, None, self._horizon, until)
+        with self._workspace.reading(self._source, "Looking for new labels of") as rows:
+            self._labels = fingerprints(rows, self._policy.fit, source.key if source else (), clock)
+
+    def _relabelled(self, first: int, until: int) -> list[int]:
+        """Return the periods within the horizon whose labels are not those that were counted."""
+        known, first = self._progress.labels, max(first, self._horizon)
+        periods = (at for at in {*known, *self._labels} if first <= at < until)
+        return [at for at in periods if known.get(at) != self._labels.get(at)]
+
+    def _labels_after(self, span: Span) -> dict[int, int]:
+        """Return the checksums of the labels, once those of a span have been counted."""
+        known, (start, end) = self._progress.labels, span
+        kept = {at: x for at, x in known.items() if self._horizon <= at and not start <= at < end}
+        return kept | {at: x for at, x in self._labels.items() if start <= at < end}
+
     def _scan(
         self,
         start: int | None,
@@ -166,6 +198,7 @@ class Tracker:
             for span in passes.of(rows, start, end or now):
                 stretches = self._count(rows, span)
                 progress = progress.with_read([(span[0], min(span[1], present))])
+                progress = progress.but(labels=self._labels_after(span))
                 if (span[1] >= now and forced_from is None) or not progress.statistics:
                     progress = progress.but(statistics=self._statistics)
                 with self._writing(self._tracking.counts):
@@ -236,10 +269,10 @@ class Tracker:
             labels = [window_label(self._period, each) for each in periods]
             return f"{counted(len(periods), self._period.granularity)} ({listed(labels)})"
 
-        notes = []
+        notes, lost = [], "rows or labels" if self._policy.fit.signals.performance else "rows"
         if kept := self._progress.kept:
             notes.append(
-                f"The input has lost rows of {named(kept)}, so their stored counts are kept. If "
+                f"The input has lost {lost} of {named(kept)}, so their stored counts are kept. If "
                 "you deleted some on purpose, count again from that day with --start."
             )
         if self._shrunk:

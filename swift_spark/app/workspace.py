@@ -10,6 +10,7 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 
 from swift_spark.app.config import Config, Source
+from swift_spark.app.labels import joined
 from swift_spark.app.session import get_session
 from swift_spark.app.sources import explaining, read_source
 from swift_spark.base import files
@@ -17,6 +18,7 @@ from swift_spark.base.periods import Calendar
 from swift_spark.base.settings import VerdictSettings
 from swift_spark.errors import ConfigError
 from swift_spark.monitor import SWIFTMonitor
+from swift_spark.scan.binding import as_frame
 from swift_spark.storage.target import Target
 
 ShowStep = Callable[[str], AbstractContextManager[Any]]
@@ -41,10 +43,13 @@ class Workspace:
         if files.is_remote(config.monitor):
             _ = self.spark
         monitor = SWIFTMonitor.load(config.monitor)
-        if config.prediction_col not in (None, monitor.fit_.profile.prediction_col):
-            raise ConfigError(
-                f"The monitor was fitted without {config.prediction_col!r}. Fit again."
-            )
+        performance = monitor.fit_.signals.performance
+        for given_name, fitted in (
+            (config.prediction_col, monitor.fit_.profile.prediction_col),
+            (config.label_col, performance and performance.gauge.column),
+        ):
+            if given_name not in (None, fitted):
+                raise ConfigError(f"The monitor was fitted without {given_name!r}. Fit again.")
         given = config.settings.model_fields_set & set(VerdictSettings.model_fields)
         return monitor.set_params(**config.settings.model_dump(include=given))
 
@@ -55,6 +60,7 @@ class Workspace:
         with self.progress(f"{verb} {source}"):
             with explaining(f"read {source}"):
                 rows = read_source(spark, source, self.calendar.time_zone, self.config.slice_by)
+            rows = self._with_labels(rows, source)
             with explaining(f"read {source}", source, rows.columns):
                 yield rows
 
@@ -64,3 +70,12 @@ class Workspace:
         spark = self.spark
         with self.progress(f"{verb} {target}"), explaining(f"use {target}"):
             yield spark
+
+    def _with_labels(self, rows: DataFrame, source: Source) -> DataFrame:
+        """A reference that has its own labels keeps them."""
+        labels, column = self.config.labels, str(self.config.label_col)
+        if labels is None or (source is self.config.reference and as_frame(rows).has(column)):
+            return rows
+        with explaining(f"read {labels}"):
+            found = read_source(self.spark, labels, self.calendar.time_zone)
+            return joined(rows, found, labels.key, column)

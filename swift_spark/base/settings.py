@@ -104,6 +104,7 @@ class Settings(VerdictSettings):
     feature_names: list[str] | None = None
     categories: dict[str, list[str | int | float | bool]] | None = None
     missing: float | None = Field(default=None, allow_inf_nan=True)
+    decision_threshold: float = Field(default=0.5, gt=0, lt=1)
     trust_model: bool = False
 
 

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 
 from swift_spark.base.periods import Calendar
 
+# How files spell a missing value.
+MISSING = ["NA", "na", "N/A", "n/a", "N/a", "#N/A", "<NA>", "n.a.", "NULL", "null", "Null", "\\N"]
+
 _TIME_FORMATS = {"hour": "%Y-%m-%d %H:%M %Z", "month": "%Y-%m"}
 
 
@@ -60,6 +63,14 @@ def number(value: float | None, sign: str = "") -> str:
     if abs(value) < 1e-3:
         return f"{value:{sign}.5f}"
     return f"{value:{sign},.0f}" if abs(value) >= 99.95 else f"{value:{sign}#.3g}"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    """
+    >>> interval(0.7, 0.8), interval(None, None)
+    ('0.700 to 0.800', '-')
+    """
+    return "-" if low is None else f"{number(low)} to {number(high)}"
 
 
 def p_value(value: float | None) -> str:

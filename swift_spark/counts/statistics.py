@@ -17,6 +17,10 @@ OUTSIDE = "outside"  # For each column, the rows outside its range in the refere
 SAMPLE = "sample"
 N_RUN, N_SCALED, VARIANCE = range(3)
 
+# With a label column: the rows that have a label, and those that left the source without one.
+LABELS = "labels"
+N_LABELLED, N_LOST = range(2)
+
 
 def draws_per_row(statistics: Statistics) -> NDArray[Any]:
     """Return the independent draws that a scaled row is worth, as a column: at most 1."""

@@ -6,6 +6,7 @@ from inspect import unwrap
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtr
 
 from swift_spark.base.arrays import Bools, Floats, Ints
 from swift_spark.fit.extraction import BucketForest
@@ -16,6 +17,8 @@ _CHANCE = 2.0
 # A branch that stays empty should not count for more in a larger sample.
 _MOST_EXCESS = 4.0
 _DUE_ROWS = 10
+# On other rows than the training data, the mean chi-squared of a split is 1 or more.
+_N_TREES, _CLOSE, _UNLIKELY, _EXACT = 6, 0.75, 1e-4, 1e-6
 
 
 class Misfit(NamedTuple):
@@ -47,6 +50,26 @@ def misfit(forest: BucketForest, trees: Ints, buckets: Ints) -> Misfit:
     towards_missing = np.where(splits.missing_left[nodes], excess, -excess)
     is_starved = np.where(left < right, (left < 1) * due_left, (right < 1) * due_right) > _DUE_ROWS
     return Misfit(splits.feature[nodes], weight, towards_missing, is_starved)
+
+
+def seems_trained_on(forest: BucketForest, buckets: Ints) -> bool:
+    """Whether rows divide more like the training data than chance would let any others.
+
+    The first tree is also tried alone, since later ones may have weighted their rows.
+    """
+    splits = forest.splits
+    for roots in (forest.roots[:1], forest.roots[:_N_TREES]):
+        nodes, _ = _splits_under(splits, roots)
+        reached, share = _rows_per_node(splits, roots, buckets), splits.left_share[nodes]
+        variance = reached[nodes] * share * (1 - share)
+        squares = (reached[splits.left[nodes]] - reached[nodes] * share) ** 2
+        ratios = squares[variance > 2] / variance[variance > 2]
+        # Trees share splits, which would count the same luck again.
+        ratios = np.r_[np.unique(ratios[ratios > _EXACT]), ratios[ratios <= _EXACT]]
+        total, n = ratios.sum(), len(ratios)
+        if n and total < _CLOSE * n and chdtr(n, total) < _UNLIKELY:
+            return True
+    return False
 
 
 def _splits_under(splits: Splits, roots: Ints) -> tuple[Ints, Floats]:

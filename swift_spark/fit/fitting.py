@@ -22,8 +22,11 @@ from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, DataError
 from swift_spark.fit.bucket_trees import bucket_trees
 from swift_spark.fit.calibration import calibrated
+from swift_spark.fit.cover import seems_trained_on
 from swift_spark.fit.misreading import check_reading
 from swift_spark.fit.normalization import affordable_rows, normalize
+from swift_spark.fit.performance.learning import BySlice, Learner
+from swift_spark.fit.performance.task import Task
 from swift_spark.fit.proof import prove
 from swift_spark.fit.reference import NO_ROWS, ReferenceTable
 from swift_spark.fit.shapley import explainer_of, raw_outputs
@@ -33,10 +36,13 @@ from swift_spark.models.reading import Hints
 from swift_spark.scan.binding import Vector, bind_inputs
 from swift_spark.scan.frame import Frame
 from swift_spark.scan.scanning import Scan, accumulators_of, scan
+from swift_spark.scan.worker.drawing import Drawing
 from swift_spark.scan.worker.hashing import common_hashes
 from swift_spark.scan.worker.plan import ScanPlan
 from swift_spark.scan.worker.times import Clock
 from swift_spark.signals.examples import Examples
+from swift_spark.signals.output import is_optimistic
+from swift_spark.signals.performance.signal import Performance
 from swift_spark.signals.prediction import bucket_predictions
 from swift_spark.signals.profile import Profile
 from swift_spark.signals.registry import KINDS, Signals
@@ -52,6 +58,7 @@ def fit(
     time: TimeColumn | None,
     slice_by: tuple[str, ...],
     prediction_col: str | None,
+    label_col: str | None = None,
 ) -> Fit:
     """Fit levels on a sample of the reference, and count all of its rows."""
     hints = Hints(
@@ -61,7 +68,7 @@ def fit(
         frame.label_columns(),
         ()
         if frame.has(settings.features_col)
-        else _numbered(frame, time, slice_by, prediction_col),
+        else _numbered(frame, (time and time.name, prediction_col, label_col), slice_by),
         ReferenceTable(frame, settings.random_state),
         settings.trust_model,
         settings.features_col,
@@ -69,8 +76,10 @@ def fit(
     reading = read_model(model, hints)
     features_col = settings.features_col or reading.forest.features_col
     forest = _named_after_vector(reading.forest, frame, features_col)
-    if prediction_col is not None and loosely(prediction_col) in map(loosely, forest.feature_names):
-        raise ConfigError(f"prediction_col {prediction_col!r} is one of the model's features.")
+    taken = dict.fromkeys(map(loosely, forest.feature_names), "one of the model's features")
+    for key, name in (("prediction_col", prediction_col), ("label_col", label_col)):
+        if name is not None and taken.setdefault(loosely(name), key) != key:
+            raise ConfigError(f"{key} {name!r} is {taken[loosely(name)]}.")
     codes = {f.name: f.codes for f in forest.features if f.codes is not None and not f.truncates}
     vector = Vector(features_col, codes if features_col else {})
 
@@ -83,7 +92,10 @@ def fit(
 
     size = min(settings.max_fit_rows, affordable_rows(explainer))
     sampled = inputs[: len(features)], inputs[-1] if logged else None
-    sample = frame.sample(*sampled, size, settings.random_state)
+    clock = Clock(time, time.calendar.granularity, None) if time else None
+    task = None if label_col is None else Task(forest, frame, label_col)
+    drawing = Drawing(*sampled, task.input, clock) if task else Drawing(*sampled)
+    sample = frame.sample(drawing, size, settings.random_state)
     if sample is None:
         raise DataError(NO_ROWS)
     _check_labels(features, sample.buckets)
@@ -112,22 +124,29 @@ def fit(
         common_rows=common_hashes(sample.buckets),
     )
     examples = Examples(profile, sample, partial(raw_outputs, explainer))
+    if learner := task and Learner(task, examples, settings.decision_threshold):
+        examples.performance = learner.learned
     signals = Signals.learn(profile, examples)
     plan = ScanPlan(
         bind_inputs(frame, features, vector, logged),
         accumulators_of(profile.layout),
-        Clock(time, time.calendar.granularity, None) if time else None,
+        clock,
         slice_by,
         finds_extremes=True,
     )
-    counted = scan(frame, signals.added_to(plan), profile.layout)
+    counted = scan(frame, signals.added_to(plan, frame), profile.layout)
     if not counted.cells:
         raise DataError(NO_ROWS)
-    signals = Signals(replace(profile, layout=counted.layout), signals.learned)
-    by_slice = _by_slice(counted, settings.min_rows)
+    learned, by_slice = dict(signals.learned), _by_slice(counted, settings.min_rows)
+    notes = [*reading.notes, *doubts, *found.notes]
+    if learner:
+        is_rosy = seems_trained_on(explainer.forest, sample.buckets) or is_optimistic(examples)
+        by_slice = learner.finish(by_slice, is_rosy=is_rosy)
+        learned[Performance.kind] = learner.learned
+        notes += learner.notes
+    signals = Signals(replace(profile, layout=counted.layout), learned)
     reference = {k: Summary.total(counted.layout, list(x.values())) for k, x in by_slice.items()}
 
-    notes = [*reading.notes, *doubts, *found.notes]
     if obstacle:
         notes.append(f"This monitor lacks the signals output, joint and skew: {obstacle}.")
     notes += [note for kind in KINDS for note in kind.notes(profile, examples)]
@@ -146,12 +165,11 @@ def _why_trees_cannot_run(forest: Forest) -> str | None:
 
 
 def _numbered(
-    frame: Frame, time: TimeColumn | None, slice_by: tuple[str, ...], prediction_col: str | None
+    frame: Frame, taken: tuple[str | None, ...], slice_by: tuple[str, ...]
 ) -> list[list[str]]:
     """Return the numbered columns that may be features: without the slices, and with them."""
     if frame.has("Column_0"):
         return []
-    taken = time and time.name, prediction_col
     free = [name for name in frame.columns if name.isdecimal() and name not in taken]
     return [[name for name in free if name not in slice_by], free]
 
@@ -181,7 +199,7 @@ def _named_after_vector(forest: Forest, frame: Frame, features_col: str | None) 
     return replace(forest, features=tuple(features))
 
 
-def _by_slice(counted: Scan, least_rows: int) -> dict[Slice, dict[int | None, Summary]]:
+def _by_slice(counted: Scan, least_rows: int) -> BySlice:
     """Return the counts by period, less slices so small that their counts would give rows away."""
     found: dict[Slice, dict[int | None, Summary]] = defaultdict(dict)
     for cell, summary in counted.cells.items():

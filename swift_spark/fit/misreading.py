@@ -22,7 +22,8 @@ from swift_spark.fit import cover
 from swift_spark.fit.extraction import BucketForest
 from swift_spark.fit.raw_rows import ROWS, raw_rows
 from swift_spark.models.reading import Doubt, Reading
-from swift_spark.scan.frame import Frame, Sample
+from swift_spark.scan.frame import Frame
+from swift_spark.scan.worker.drawing import Sample
 from swift_spark.scan.worker.inputs import Input
 
 # Boosting weighs cover by hessians, which start out equal. So a feature's first trees speak for it.
@@ -62,7 +63,7 @@ def check_reading(
     if not suspects:
         return []
     rows, columns = raw_rows(frame, inputs, prediction, doubt.features, seed)
-    ours, notes = _Trial(reading, doubt, forest, *rows), []
+    ours, notes = _Trial(reading, doubt, forest, rows.buckets, rows.predictions), []
     trials = [(ours.reading_as(x.numbers), x) for x in doubt.rivals(columns, suspects)]
     # Several may win, and the advice must be that of the best.
     trials.sort(key=lambda pair: (pair[0].unexplained or 0, pair[0].misfit(suspects)))

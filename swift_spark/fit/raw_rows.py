@@ -12,8 +12,9 @@ from swift_spark.base.arrays import Floats
 from swift_spark.counts.lookup import Intervals, Labels, Lookup, as_numbers
 from swift_spark.errors import DataError
 from swift_spark.fit.reference import NO_ROWS
-from swift_spark.scan.frame import Frame, Sample
+from swift_spark.scan.frame import Frame
 from swift_spark.scan.worker.coercion import as_array, as_values
+from swift_spark.scan.worker.drawing import Drawing, Sample
 from swift_spark.scan.worker.inputs import Input
 
 ROWS = 5_000
@@ -43,7 +44,7 @@ def raw_rows(
 
     finer = {j: _finer(features[j].lookup) for j in numeric}
     inputs = [each._replace(lookup=finer.get(j, each.lookup)) for j, each in enumerate(features)]
-    if (sample := frame.sample(inputs, prediction, ROWS, seed)) is None:
+    if (sample := frame.sample(Drawing(inputs, prediction), ROWS, seed)) is None:
         raise DataError(NO_ROWS)
     rng, columns = np.random.default_rng(seed), {}
     for j, lookup in finer.items():

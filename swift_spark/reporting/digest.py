@@ -31,6 +31,7 @@ from swift_spark.reporting.grid import Grid
 from swift_spark.reporting.verdicts import (
     Row,
     Tone,
+    one_metric_each,
     tell_once,
     verdict_on,
     with_other_windows,
@@ -39,6 +40,7 @@ from swift_spark.reporting.verdicts import (
 from swift_spark.signals.explanation import format_shares
 from swift_spark.signals.feature import Features
 from swift_spark.signals.net_shift import NetShift
+from swift_spark.signals.performance.signal import Performance
 from swift_spark.signals.registry import Signals
 from swift_spark.signals.volume import Volume
 
@@ -92,7 +94,29 @@ class Digest:
     def top(self, most: int) -> list[Row]:
         """Return the leading features, and whatever else is judged beside the features."""
         features = [row for row in self.rows if row["kind"] == Features.kind]
-        return features[:most] + self.rows[len(features) :]
+        others = [row for row in self.rows[len(features) :] if row["kind"] != Performance.kind]
+        return features[:most] + others
+
+    @property
+    def metrics(self) -> list[Row]:
+        """The rows of the model's metrics, which have a table of their own."""
+        found = (row for row in self.rows if row["kind"] == Performance.kind)
+        return sorted(found, key=lambda row: row["position"])
+
+    @property
+    def about_metrics(self) -> list[str]:
+        """How many rows have a label, and each remark on the metrics once."""
+        if not (metrics := self.metrics):
+            return []
+        share, names = metrics[0]["labelled_share"], defaultdict(list)
+        for row in metrics:
+            for remark in filter(None, (row["note"] or "").split("; ")):
+                names[remark].append(row["label"])
+        labelled = f"{format_shares(0, share)[1]} of the rows have" if share else "No row has"
+        return [f"{labelled} a label."] + [
+            f"{text[0].upper()}{text[1:]}{f' ({listed(x, 5)})' * (len(x) < len(metrics))}."
+            for text, x in names.items()
+        ]
 
     def rest(self, most: int) -> str:
         """Count the features that `top` leaves out."""
@@ -109,7 +133,7 @@ def of_result(fit: Fit, table: pa.Table, baseline: Summary) -> Digest:
     alarms = [row for row in rows if row["tone"] == "drift"]
     tone, verdict = verdict_on(fit, rows, "", alarms)
     notes = _reason_notes(rows) + _share_notes(fit, rows, baseline) + fit.signals.notes()
-    return Digest(tone, verdict, _context(rows), rows, notes, alarms)
+    return Digest(tone, verdict, _context(rows), rows, notes, one_metric_each(alarms))
 
 
 def of_report(record: Record, table: pa.Table) -> Digest:
@@ -124,7 +148,7 @@ def of_report(record: Record, table: pa.Table) -> Digest:
     if latest is None:
         verdict = f"No verdict: the report has no closed {calendar.granularity} yet."
         tone, verdict = with_other_windows(calendar, "unknown", verdict, late, under_way)
-        return Digest(tone, verdict, _span(record), [], notes, others, recent)
+        return Digest(tone, verdict, _span(record), [], notes, one_metric_each(others), recent)
 
     whole = of_slice(between(record.recent, latest, latest + 1), WHOLE)
     rows = _ranked(fit.signals, whole.to_pylist(), calendar)
@@ -138,7 +162,7 @@ def of_report(record: Record, table: pa.Table) -> Digest:
     context = f"{_context(rows)} {_span(record)}".strip()
     gaps = [
         f"The {calendar.granularity} of {window_label(calendar, latest)} has {note}."
-        for note in whole["note"].drop_null().to_pylist()
+        for note in whole.filter(pc.field("kind") == NetShift.kind)["note"].drop_null().to_pylist()
     ]
     if any(row["status"] not in UNJUDGED for row in rows if row["kind"] != Volume.kind):
         notes += [
@@ -152,7 +176,8 @@ def of_report(record: Record, table: pa.Table) -> Digest:
     notes += _new_slices(record, latest) + _idle_entries(record)
     rows = [row for row in rows if row["swift_score"] is not None and row["status"] not in UNJUDGED]
     notes = gaps + _reason_notes(rows) + _share_notes(fit, rows, fit.reference[WHOLE]) + notes
-    return Digest(tone, verdict, context, rows, notes, told + others, recent, _slices(current))
+    told = one_metric_each(told + others)
+    return Digest(tone, verdict, context, rows, notes, told, recent, _slices(current))
 
 
 def _ranked(signals: Signals, rows: list[Row], calendar: Calendar | None = None) -> list[Row]:
@@ -203,7 +228,7 @@ def _reason_notes(rows: Sequence[Row]) -> list[str]:
     """Say why rows are in alarm where their score and threshold do not show it."""
     names = defaultdict(list)
     for row in rows:
-        if row["tone"] == "drift" and row["swift_score"] <= row["threshold"]:
+        if row["tone"] == "drift" and row["swift_score"] <= row["threshold"] and not row["cause"]:
             why = _UNDER_THRESHOLD["drift" if row["kind"] == Volume.kind else row["reason"]]
             is_rate = (
                 row["reason"] == "drift" and row["is_drifted"] and row["kind"] == Features.kind
@@ -264,7 +289,7 @@ def _gap_notes(grid: Grid) -> list[str]:
 
 def _drift_in(names: Sequence[str]) -> str:
     """Name as many columns as fit a table's cell, and count the others."""
-    short = [shorten(name, 24) for name in names]
+    short = [shorten(name, 24) for name in dict.fromkeys(names)]
     texts = [f"drift: {listed(short, most)}" for most in (4, 3, 2, 1)]
     return next((text for text in texts if len(text) <= 42), texts[-1])
 
@@ -277,11 +302,15 @@ def _recent(grid: Grid, table: pa.Table) -> list[Line]:
     alarmed = starts(cells.group_by(["window_start", "slice_key", "slice_value"]).aggregate([]))
 
     is_no_feature = [kind != Features.kind for kind, _ in grid.signals.keys]
+    labels = [
+        kind if kind == Performance.kind else name
+        for (kind, _), name in zip(grid.signals.keys, grid.names, strict=True)
+    ]
 
     def line(position: int, window: int) -> Line:
         label = window_label(grid.calendar, window) + " (open)" * (window in grid.open_windows)
         by_score = np.lexsort((-grid.score[position], is_no_feature)).tolist()
-        names = [grid.names[column] for column in by_score if grid.in_alarm[position, column]]
+        names = [labels[column] for column in by_score if grid.in_alarm[position, column]]
         n_rows, n_slices = int(grid.n_rows[position]), int((alarmed == window).sum())
         if not grid.is_judged[position]:
             is_early = n_rows and window in grid.open_windows and not names
@@ -313,7 +342,9 @@ def _slices(alarms: Sequence[Row]) -> dict[Line, list[Row]]:
     ):
         n_rows = rows[0]["n_rows"]
         finding = (
-            _drift_in([row["label"] for row in rows]) if n_rows else "no data: its rows stopped"
+            _drift_in([row["kind"] if row["cause"] else row["label"] for row in rows])
+            if n_rows
+            else "no data: its rows stopped"
         )
         found[Line(str(where), n_rows, "drift", finding)] = rows
     return found

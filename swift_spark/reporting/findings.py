@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
     from swift_spark.reporting.digest import Digest
 
+_OF_CELLS = "window_start", "slice_key", "slice_value"
+
 
 class Findings(ABC):
     """Rows of verdicts, and the ways to take them elsewhere."""
@@ -57,6 +59,18 @@ class Findings(ABC):
     def to_pandas(self, *, model_rows: bool = False) -> pd.DataFrame:
         """Return a row per feature and prediction column, and on request those of other kinds."""
         return rows.to_pandas(self._rows(model_rows), self.time_zone)
+
+    def performance(self) -> pd.DataFrame:
+        """Return a row per metric and, of a report, per window and slice.
+
+        Each has the `reference`, the value `estimated` without labels, its 95% interval from `low`
+        to `high`, and the value `realised` on the `labelled_share` of the rows.
+        """
+        kind = self.fit.signals.require_performance().kind
+        cell = [name for name in _OF_CELLS if name in self._columns()]
+        found = self.table.filter(pc.field("kind") == kind)
+        found = found.select([*cell, "feature_name", *rows.OF_METRICS, "status", "note"])
+        return rows.to_pandas(found, self.time_zone).rename(columns={"feature_name": "metric"})
 
     def to_spark(self, spark: SparkSession | None = None, *, model_rows: bool = False) -> DataFrame:
         """Return the rows of `to_pandas` as a DataFrame of the given or the active session."""

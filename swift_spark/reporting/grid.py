@@ -16,9 +16,9 @@ from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.errors import UnknownKeyError
 from swift_spark.signals.net_shift import NetShift
 
-# All that a grid reads. Reading a long history costs by the column.
-COLUMNS = ["window_start", "is_open", "slice_key", "slice_value", "kind", "feature_name"]
-COLUMNS += ["status", "n_rows", "swift_score", "threshold", "shift"]
+_COLUMNS = ["window_start", "is_open", "slice_key", "slice_value", "kind", "feature_name"]
+_COLUMNS += ["status", "n_rows", "swift_score", "threshold", "shift"]
+_OF_METRICS = ["reference", "estimated", "low", "high", "realised"]
 _STATUSES = [status.value for status in Status]
 
 
@@ -39,20 +39,19 @@ class Grid:
         if not len(rows):
             known = ", ".join(record.slice_by) or "nothing"
             raise UnknownKeyError(f"The report has no slice {where}. It is sliced by {known}.")
-        at = np.searchsorted(self.windows, starts(rows)), positions(signals, rows)
-
-        def spread(values: pa.ChunkedArray, absent: float) -> NDArray[Any]:
-            found = np.full((len(self.windows), len(self.names)), absent)
-            found[at] = values.to_numpy()
-            return found
-
-        self.score, self.threshold, self.shift = (
-            spread(rows[name], np.nan) for name in ("swift_score", "threshold", "shift")
+        self._rows = rows
+        self._at = np.searchsorted(self.windows, starts(rows)), positions(signals, rows)
+        self.score, self.threshold, self.shift = map(
+            self.values, ("swift_score", "threshold", "shift")
         )
-        self.n_rows = spread(rows["n_rows"], 0)[:, self._model]
+        self.n_rows = self._spread(rows["n_rows"], 0)[:, self._model]
         codes = pc.index_in(rows["status"], pa.array(_STATUSES))
-        self._codes = spread(codes, _STATUSES.index(Status.NO_DATA))
+        self._codes = self._spread(codes, _STATUSES.index(Status.NO_DATA))
         self.in_alarm, self.is_judged = self.has(*ALARMS), ~self.has(*UNJUDGED)[:, self._model]
+
+    def values(self, column: str) -> NDArray[Any]:
+        """Return a column of numbers, with NaN where there is none."""
+        return self._spread(self._rows[column], np.nan)
 
     def has(self, *statuses: str) -> NDArray[np.bool_]:
         """Return where the status is one of these."""
@@ -61,3 +60,13 @@ class Grid:
     def status(self, position: int) -> str:
         """Return the status of one window's net shift, which tells whether it was judged."""
         return _STATUSES[self._codes[position, self._model]]
+
+    def _spread(self, values: pa.ChunkedArray, absent: float) -> NDArray[Any]:
+        found = np.full((len(self.windows), len(self.names)), absent)
+        found[self._at] = values.to_numpy()
+        return found
+
+
+def columns_for(record: Record) -> list[str]:
+    """Return all that a grid reads, since reading a long history costs by the column."""
+    return _COLUMNS + _OF_METRICS * bool(record.policy.fit.figures)

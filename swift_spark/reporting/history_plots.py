@@ -33,7 +33,7 @@ _SHADES = {
 }
 _NOT_JUDGED = list(_SHADES).index("not judged")
 _CELLS_AN_INCH = 48
-_MOST_AS_VECTORS = 400  # In SVG, a year of hours would take megabytes.
+MOST_AS_VECTORS = 400  # In SVG, a year of hours would take megabytes.
 
 
 def plot_timeline(
@@ -43,9 +43,9 @@ def plot_timeline(
     column = grid.signals.find(feature)
     signal, _ = grid.signals.owners[column]
     if title is None:
-        title = shorten(_in_slice(grid, grid.names[column]), int(8 * figsize[0]))
+        title = shorten(in_slice(grid, grid.names[column]), int(8 * figsize[0]))
     figure, axes = canvas.new_figure(figsize, title, nrows=2, sharex=True, height_ratios=[3, 2])
-    edges = _time_axis(axes[1], grid)
+    edges = time_axis(axes[1], grid)
     middles, score = (edges[:-1] + edges[1:]) / 2, grid.score[:, column]
     dot, in_alarm = (4 if len(score) <= 80 else 1.5), grid.in_alarm[:, column]
     steps, threshold = edges.repeat(2)[1:-1], grid.threshold[:, column].repeat(2)
@@ -72,7 +72,7 @@ def plot_timeline(
             )
             entries["not judged"] = Patch(**canvas.NOT_JUDGED)
         for drawn in (*each.lines, *each.collections):
-            drawn.set_rasterized(len(score) > _MOST_AS_VECTORS)
+            drawn.set_rasterized(len(score) > MOST_AS_VECTORS)
     figure.align_ylabels()
     canvas.add_legend(figure, entries)
     return figure, axes
@@ -109,9 +109,9 @@ def plot_heatmap(
     size = figsize or (9, 1.7 + 0.22 * len(columns))
     if title is None:
         cut = f": top {top:,} of {n_features:,} features" * (features is None and top < n_features)
-        title = shorten(_in_slice(grid, f"Drift by {grid.calendar.granularity}") + cut, 80)
+        title = shorten(in_slice(grid, f"Drift by {grid.calendar.granularity}") + cut, 80)
     figure, axes = canvas.new_figure(size, title)
-    edges = _time_axis(axes, grid)
+    edges = time_axis(axes, grid)
     # A cell narrower than a pixel could hide an alarm.
     pooled = math.ceil(len(shades) / (_CELLS_AN_INCH * size[0]))
     firsts = np.arange(0, len(shades), pooled)
@@ -133,11 +133,11 @@ def plot_heatmap(
     return figure, axes
 
 
-def _in_slice(grid: Grid, title: str) -> str:
+def in_slice(grid: Grid, title: str) -> str:
     return title if grid.where == WHOLE else f"{title}, {grid.where}"
 
 
-def _time_axis(axes: Any, grid: Grid) -> Floats:
+def time_axis(axes: Any, grid: Grid) -> Floats:
     """Show local time along the axes, and return where the windows begin and end on it."""
     calendar = grid.calendar
     instants = np.array([*grid.windows, calendar.end(grid.windows[-1])], "datetime64[s]")

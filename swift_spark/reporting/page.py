@@ -70,6 +70,7 @@ def page(
             for position, row in enumerate(alarms[:_MOST_CARDS])
         ]
         heatmaps = _heatmaps(grid_of(WHOLE)) if grid_of else []
+        metric_plots = _metric_plots(grid_of(WHOLE)) if grid_of else []
     return (
         _templates()
         .get_template("page.html")
@@ -82,6 +83,7 @@ def page(
             folded_cards=cards[_MOST_PLOTTED:],
             n_without_card=len(alarms) - len(cards),
             heatmaps=heatmaps,
+            metric_plots=metric_plots,
             movers=_movers(fit, digest),
         )
     )
@@ -100,7 +102,7 @@ def _card(
     *,
     is_plotted: bool,
 ) -> Card:
-    from swift_spark.reporting import bucket_plot, history_plots
+    from swift_spark.reporting import bucket_plot, history_plots, performance_plot
 
     where, name = Slice(row["slice_key"], row["slice_value"]), row["feature_name"]
     explanation, figures = None, {}
@@ -121,8 +123,13 @@ def _card(
                 title=title,
                 figsize=_PANEL,
             )
+    if is_plotted and grid_of and row["cause"]:
+        title = "Since when"
+        figures[title], _ = performance_plot.plot_performance(
+            grid_of(where), name, title=title, figsize=_PANEL
+        )
     # Plots go by name, and a feature may have taken that of another signal.
-    if is_plotted and grid_of and fit.signals.find(name) == row["position"]:
+    elif is_plotted and grid_of and fit.signals.find(name) == row["position"]:
         title = "Since when"
         figures[title], _ = history_plots.plot_timeline(
             grid_of(where), name, title=title, figsize=_PANEL
@@ -145,6 +152,17 @@ def _heatmaps(grid: Grid) -> list[str]:
     height = 1.4 + 0.2 * min(len(grid.names), _MOST_MAPPED + 1)
     sizes = [(_FULL, height), (_HALF, height + 0.4)]
     return [_image(plot_heatmap(grid, top=_MOST_MAPPED, figsize=size)[0]) for size in sizes]
+
+
+def _metric_plots(grid: Grid) -> list[str]:
+    """Return the leading metric's history for a wide screen and for a narrow one, if it has any."""
+    from swift_spark.reporting.performance_plot import plot_performance
+
+    if (signal := grid.signals.performance) is None:
+        return []
+    title, sizes = "Estimated and realised", [(_FULL, 3.2), _PANEL]
+    figures = (plot_performance(grid, signal.names[0], title=title, figsize=x)[0] for x in sizes)
+    return list(map(_image, figures))
 
 
 def _image(figure: Figure) -> str:
@@ -179,6 +197,7 @@ def _templates() -> Environment:
     )
     templates.filters |= {
         "dated": _dated,
+        "interval": words.interval,
         "number": words.number,
         "p_value": words.p_value,
         "counted": words.counted,

@@ -9,7 +9,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from swift_spark.base.words import counted, number, p_value, printable, shorten
+from swift_spark.base.words import counted, interval, number, p_value, printable, shorten
 from swift_spark.reporting.digest import Digest, Line
 
 _STYLES = {"drift": "bold red", "calm": "", "unknown": "bold yellow"}
@@ -24,6 +24,7 @@ def render(digest: Digest) -> Group:
     slices = list(digest.slices)
     sections: list[list[RenderableType]] = [
         [_scores(digest), *_dim(digest.rest(_MOST_LINES))] if digest.rows else [],
+        [_metrics(digest), *_dim(" ".join(digest.about_metrics))] if digest.metrics else [],
         _bullets("Why", reasons[:_MOST_REASONS]) + _more(reasons[_MOST_REASONS:], "explanation"),
         _lines("Slice in alarm", slices[:_MOST_LINES]) + _more(slices[_MOST_LINES:], "slice"),
         _lines("Window", digest.recent),
@@ -59,6 +60,21 @@ def _scores(digest: Digest) -> Table:
             Text(number(row["threshold"])),
             Text(p_value(row["p_value"])),
             Text(number(row["shift"], "+")),
+            Text(row["status"], _STYLES[row["tone"]]),
+        )
+    return table
+
+
+def _metrics(digest: Digest) -> Table:
+    headers = ["Metric", "Reference", "Estimated", "Interval", "Realised", "Status"]
+    table = _table(headers, range(1, 5))
+    for row in digest.metrics:
+        table.add_row(
+            Text(row["label"]),
+            Text(number(row["reference"])),
+            Text(number(row["estimated"])),
+            Text(interval(row["low"], row["high"])),
+            Text(number(row["realised"])),
             Text(row["status"], _STYLES[row["tone"]]),
         )
     return table

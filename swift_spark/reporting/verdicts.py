@@ -40,6 +40,16 @@ def tell_once(alarms: Sequence[Row]) -> tuple[list[Row], Slice | None]:
     return own + apart, next(iter(sources)) if len(sources) == 1 else None
 
 
+def one_metric_each(alarms: Sequence[Row]) -> list[Row]:
+    """Of the metrics that fell together and for one cause, keep the leading one."""
+    leading: dict[tuple[Any, ...], Row] = {}
+    for row in sorted((x for x in alarms if x["cause"]), key=lambda x: x["position"]):
+        if (row["window_start"], row["cause"], WHOLE) not in leading:
+            leading.setdefault((row["window_start"], row["cause"], row["where"]), row)
+    kept = set(map(id, leading.values()))
+    return [row for row in alarms if not row["cause"] or id(row) in kept]
+
+
 def verdict_on(
     fit: Fit, rows: Sequence[Row], when: str, told: Sequence[Row], source: Slice | None = None
 ) -> tuple[Tone, str]:
@@ -120,5 +130,5 @@ def _first(calendar: Calendar, rows: Sequence[Row]) -> str:
 
 
 def _names(rows: Sequence[Row]) -> str:
-    told = tell_once(rows)[0]
+    told = one_metric_each(tell_once(rows)[0])
     return listed([x["label"] + f" where {x['where']}" * (x["where"] != WHOLE) for x in told])

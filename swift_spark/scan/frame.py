@@ -5,31 +5,20 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from swift_spark.base.arrays import Bools, Floats, Ints
+from swift_spark.base.arrays import Bools, Floats
 from swift_spark.base.names import bind, loosely
 from swift_spark.base.periods import TimeColumn
 from swift_spark.scan.sql import quoted
 from swift_spark.scan.worker.conditions import Column, Kind
+from swift_spark.scan.worker.drawing import Drawing, Sample
 from swift_spark.scan.worker.folds import Feature, Fold, State
 from swift_spark.scan.worker.inputs import Input
 from swift_spark.scan.worker.plan import ScanPlan
-
-
-class Sample(NamedTuple):
-    """Rows as bucket indices, with shape (features, rows), and their logged predictions."""
-
-    buckets: Ints
-    predictions: Floats
-
-    @classmethod
-    def joined(cls, parts: Sequence[Sample]) -> Sample:
-        return cls(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
 
 
 def with_nulls(table: pa.Table) -> pd.DataFrame:
@@ -88,9 +77,7 @@ class Frame(ABC):
         """Return the columns of text or categories."""
 
     @abstractmethod
-    def sample(
-        self, features: Sequence[Input], prediction: Input | None, size: int, seed: int
-    ) -> Sample | None:
+    def sample(self, drawing: Drawing, size: int, seed: int) -> Sample | None:
         """Return all rows, or a uniform sample of `size` rows. None if there are no rows."""
 
     @abstractmethod

@@ -13,14 +13,14 @@ import pyarrow as pa
 
 from swift_spark.base.arrays import Bools, Floats, Ints
 from swift_spark.base.threads import in_threads, spans
-from swift_spark.counts.lookup import as_numbers
-from swift_spark.scan.frame import Frame, Sample, with_nulls
+from swift_spark.scan.frame import Frame, with_nulls
 from swift_spark.scan.worker.census import Census
 from swift_spark.scan.worker.coercion import as_array, as_values, as_vectors
 from swift_spark.scan.worker.conditions import Kind, kind_of
 from swift_spark.scan.worker.counting import Counter
+from swift_spark.scan.worker.drawing import Drawing, Sample
 from swift_spark.scan.worker.folds import Feature, Fold, State
-from swift_spark.scan.worker.inputs import Batch, Input, bucket_indices
+from swift_spark.scan.worker.inputs import Batch, Input
 from swift_spark.scan.worker.plan import ScanPlan
 
 Rows = slice | Ints
@@ -34,16 +34,13 @@ class InMemoryFrame(Frame):
 
     n_rows: int
 
-    def sample(
-        self, features: Sequence[Input], prediction: Input | None, size: int, seed: int
-    ) -> Sample | None:
+    def sample(self, drawing: Drawing, size: int, seed: int) -> Sample | None:
         if not self.n_rows:
             return None
         rows = self._drawn(size, seed)
-        buckets = np.stack(list(map(bucket_indices, features, self._values(features, rows))))
-        if prediction is None:
-            return Sample(buckets, np.zeros(0))
-        return Sample(buckets, as_numbers(self._values([prediction], rows)[0], prediction.name))
+        values, clock = self._values(drawing.inputs, rows), drawing.clock
+        times = self._column(self.position(clock.column.name), rows) if clock else None
+        return drawing.read(Batch(len(values[0]), values, times))
 
     def raw_sample(self, positions: Sequence[int], size: int, seed: int) -> pd.DataFrame:
         rows = self._drawn(size, seed)

@@ -11,9 +11,10 @@ import polars as pl
 import pyarrow as pa
 
 from swift_spark.base.arrays import Bools, Floats
-from swift_spark.scan.frame import Frame, Sample
+from swift_spark.scan.frame import Frame
 from swift_spark.scan.on_arrow import ArrowFrame, mentioned
 from swift_spark.scan.worker.conditions import Kind
+from swift_spark.scan.worker.drawing import Drawing, Sample
 from swift_spark.scan.worker.folds import Feature, Fold, State
 from swift_spark.scan.worker.inputs import Input
 from swift_spark.scan.worker.plan import ScanPlan
@@ -30,11 +31,11 @@ class PolarsFrame(Frame):
         labels = pl.String, pl.Categorical, pl.Enum, pl.Object
         return [name for name, kind in self.schema.items() if isinstance(kind, labels)]
 
-    def sample(
-        self, features: Sequence[Input], prediction: Input | None, size: int, seed: int
-    ) -> Sample | None:
-        read = {each.position for each in (*features, prediction) if each}
-        return self._collect(read).sample(features, prediction, size, seed)
+    def sample(self, drawing: Drawing, size: int, seed: int) -> Sample | None:
+        read = {each.position for each in drawing.inputs}
+        if drawing.clock:
+            read.add(self.position(drawing.clock.column.name))
+        return self._collect(read).sample(drawing, size, seed)
 
     def raw_sample(self, positions: Sequence[int], size: int, seed: int) -> pd.DataFrame:
         return self._collect(positions).raw_sample(positions, size, seed)

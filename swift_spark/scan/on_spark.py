@@ -17,9 +17,9 @@ from pyspark.sql.pandas.functions import pandas_udf
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 
 from swift_spark.base.arrays import Bools, Floats
-from swift_spark.counts.lookup import Intervals, as_numbers
+from swift_spark.counts.lookup import Intervals
 from swift_spark.errors import SchemaError
-from swift_spark.scan.frame import Frame, Sample, with_nulls
+from swift_spark.scan.frame import Frame, with_nulls
 from swift_spark.scan.predicates import as_number, in_buckets
 from swift_spark.scan.pushdown import time_filter
 from swift_spark.scan.shipping import collect, executor_errors, folded, map_batches, ship, unpacked
@@ -30,8 +30,9 @@ from swift_spark.scan.worker.census import Census
 from swift_spark.scan.worker.coercion import reads_as_text, wrong_type
 from swift_spark.scan.worker.conditions import Column, Kind
 from swift_spark.scan.worker.counting import Counter
+from swift_spark.scan.worker.drawing import Drawing, Sample
 from swift_spark.scan.worker.folds import Feature, Fold, State
-from swift_spark.scan.worker.inputs import Input, bucket_indices
+from swift_spark.scan.worker.inputs import Input
 from swift_spark.scan.worker.packing import NUMBERS, TEXTS, TIME, VECTOR, Packing
 from swift_spark.scan.worker.plan import ScanPlan
 
@@ -68,39 +69,32 @@ class SparkFrame(Frame):
         complete = names and len(names) == recorded.get("num_attrs")
         return [names[index] for index in sorted(names)] if complete else None
 
-    def sample(
-        self, features: Sequence[Input], prediction: Input | None, size: int, seed: int
-    ) -> Sample | None:
-        inputs = [*features, *([prediction] if prediction else [])]
-        rows, arrays, packed = self._pack(self._numbered(), inputs)
+    def sample(self, drawing: Drawing, size: int, seed: int) -> Sample | None:
+        rows, arrays, packed = self._pack(self._numbered(), drawing.inputs)
+        if drawing.clock:
+            arrays.append(self._time(self.position(drawing.clock.column.name)))
         if not (n_rows := self.frame.count()):
             return None
         # A few rows too many, so that the driver can cut the sample to its exact size.
         fraction = (size + 6 * math.sqrt(size) + 10) / n_rows
         if fraction < 1:
             rows = rows.sample(fraction=fraction, seed=seed)
-        dtype = np.min_scalar_type(max(each.lookup.size for each in features) - 1)
 
         def encode(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in packed.batches(batches):
-                buckets = np.array(list(map(bucket_indices, features, batch.values)), dtype)
-                logged = (
-                    as_numbers(batch.values[-1], prediction.name) if prediction else np.zeros(0)
-                )
-                yield pa.record_batch([[buckets.tobytes()], [logged.tobytes()]], names=["a", "b"])
+                yield pa.record_batch([[x.tobytes()] for x in drawing.read(batch)], Sample._fields)
 
+        def decode(buckets: bytes, *others: bytes) -> Sample:
+            by_feature = np.frombuffer(buckets, drawing.dtype).reshape(len(drawing.features), -1)
+            return Sample(by_feature, *map(np.frombuffer, others))
+
+        schema = ", ".join(f"{name} binary" for name in Sample._fields)
         with executor_errors():
-            parts = map_batches(rows.selectExpr(*arrays), encode, "a binary, b binary").collect()
+            parts = map_batches(rows.selectExpr(*arrays), encode, schema).collect()
         if not parts:
             return None
-        buckets, logged = Sample.joined(
-            [
-                Sample(np.frombuffer(a, dtype).reshape(len(features), -1), np.frombuffer(b))
-                for a, b in parts
-            ]
-        )
-        kept = np.random.default_rng(seed).permutation(buckets.shape[1])[:size]
-        return Sample(buckets.take(kept, axis=1), logged[kept] if prediction else logged)
+        found = Sample.joined([decode(*each) for each in parts])
+        return found.at(np.random.default_rng(seed).permutation(found.buckets.shape[1])[:size])
 
     def raw_sample(self, positions: Sequence[int], size: int, seed: int) -> pd.DataFrame:
         kinds = {at: self.fields[at].dataType for at in positions}
@@ -131,7 +125,7 @@ class SparkFrame(Frame):
         if clock := plan.clock:
             position = self.position(clock.column.name)
             kind = self.fields[position].dataType
-            groups.insert(0, f"{_plain(position, kind, clock.column.name)} AS {TIME}")
+            groups.insert(0, self._time(position))
             if (wanted := time_filter(f"c{position}", kind, clock)) is not None:
                 rows = rows.where(wanted)
         rows, arrays, packed = self._pack(rows, plan.inputs)
@@ -193,7 +187,7 @@ class SparkFrame(Frame):
     def fold(self, fold: Fold) -> State:
         rows, selected, packed = self._pack(self._numbered(), fold.feature.inputs)
         if (at := fold.time_position) is not None:
-            selected.append(f"{_plain(at, self.fields[at].dataType, self.columns[at])} AS {TIME}")
+            selected.append(self._time(at))
         for name, at, kind, _ in fold.columns:
             plain = _plain(at, self.fields[at].dataType, name)
             selected.append(f"{f'double(c{at})' if kind == 'number' else plain} AS slice{at}")
@@ -224,6 +218,9 @@ class SparkFrame(Frame):
         return in_buckets(
             as_number(column, field, shared_mark(self.fields), lookup), lookup, wanted
         )
+
+    def _time(self, at: int) -> str:
+        return f"{_plain(at, self.fields[at].dataType, self.columns[at])} AS {TIME}"
 
     def _as_text(self, position: int) -> str:
         """Return SQL for a column as text that compares byte by byte, under no collation."""

@@ -12,13 +12,21 @@ import numpy as np
 from swift_spark.base.arrays import Ints, Numbers, narrow
 from swift_spark.counts.cells import WHOLE, Cell, Slice
 from swift_spark.counts.layout import Layout
+from swift_spark.counts.lookup import Intervals
 from swift_spark.counts.statistics import Statistics
 from swift_spark.counts.summary import NO_PERIODS, Summary
 from swift_spark.scan.frame import Frame
 from swift_spark.scan.tiers import Parts, Tiers
 from swift_spark.scan.worker import partials
-from swift_spark.scan.worker.accumulators import Accumulator, BucketCounts, OutsideCounts, RowCounts
+from swift_spark.scan.worker.accumulators import (
+    Accumulator,
+    BucketCounts,
+    Checksum,
+    OutsideCounts,
+    RowCounts,
+)
 from swift_spark.scan.worker.census import Census
+from swift_spark.scan.worker.inputs import Input
 from swift_spark.scan.worker.plan import ScanPlan
 from swift_spark.scan.worker.times import NO_TIME, Clock
 
@@ -85,6 +93,13 @@ def survey(frame: Frame, clock: Clock, slice_keys: Sequence[str]) -> dict[Cell, 
         for address, n_rows in totals.items()
         if address[3] != partials.PERIODS
     }
+
+
+def checksums(frame: Frame, position: int, clock: Clock) -> dict[int, int]:
+    """Return the sum of a column of hashes in each window that has rows."""
+    hashes = Input(frame.columns[position], position, None, Intervals(np.zeros(0)))
+    totals = _run(frame, ScanPlan([hashes], [Checksum()], clock))
+    return {address[0]: int(total[0]) for address, total in totals.items() if address[0] != NO_TIME}
 
 
 def _run(frame: Frame, plan: ScanPlan) -> partials.Totals:

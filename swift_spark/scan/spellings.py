@@ -7,11 +7,12 @@ from collections.abc import Collection, Iterable
 
 from pyspark.sql.types import StructField
 
+from swift_spark.base.words import MISSING
+
 # The key, in a column's metadata, of the decimal mark that it shows or that an option states.
 MARK = "swift_spark.decimal"
 STATED_COMMA = "always ,"
 
-MISSING = ["NA", "na", "N/A", "n/a", "N/a", "#N/A", "<NA>", "n.a.", "NULL", "null", "Null", "\\N"]
 _MISSING_SQL = ", ".join(map(repr, MISSING))
 
 # Python and Spark both read these. With no backslash, they can stand in SQL as they are.

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from swift_spark.base.arrays import Floats, Ints
-from swift_spark.scan.frame import Sample
 from swift_spark.scan.worker.derived import Link
+from swift_spark.scan.worker.drawing import Sample
 from swift_spark.scan.worker.hashing import hashes_of
 from swift_spark.scan.worker.sampling import least_rows
 from swift_spark.scan.worker.trees import Runner
@@ -29,17 +30,25 @@ class Examples:
     ----------
     buckets, logged
         As many rows as are quick to run through the trees, and any logged predictions of those.
+    performance
+        What the fit has learned from any labels.
     """
 
     def __init__(self, profile: Profile, sample: Sample, by_shap: Callable[[Ints], Floats]) -> None:
         self.profile, self.sample = profile, sample
         self._run = self.runner.outputs if profile.trees else by_shap
-        ties = [sample.predictions] * bool(len(sample.predictions))
+        self.performance: Mapping[str, Any] | None = None
+        ties = [each for each in sample[:0:-1] if len(each)]
         in_order = np.lexsort([*ties, hashes_of(sample.buckets[::-1]), hashes_of(sample.buckets)])
-        size = least_rows(profile.trees) if profile.trees else _N_ORIGINALS
-        rows = in_order[np.random.default_rng(0).permutation(len(in_order))[:size]]
-        self.buckets: Ints = sample.buckets.take(rows, axis=1)
-        self.logged: Floats = sample.predictions[rows if len(sample.predictions) else slice(0)]
+        self._shuffled = in_order[np.random.default_rng(0).permutation(len(in_order))]
+        self._size = least_rows(profile.trees) if profile.trees else _N_ORIGINALS
+        self.buckets, self.logged, *_ = sample.at(self._shuffled[: self._size])
+
+    def labelled(self) -> tuple[Sample, Floats]:
+        """Return some rows that have a label, and their raw outputs."""
+        rows = self._shuffled[~np.isnan(self.sample.labels[self._shuffled])]
+        found = self.sample.at(rows[: 4 * self._size])
+        return found, self._run(found.buckets) if len(rows) else self.outputs[:, :0]
 
     @cached_property
     def runner(self) -> Runner:

@@ -20,6 +20,7 @@ from swift_spark.signals.profile import Profile
 from swift_spark.signals.scores import optimism, score_buckets
 from swift_spark.signals.signal import Learned, Move, Moves, Signal
 from swift_spark.stats.pairs import Pairs
+from swift_spark.stats.psi import Bins
 from swift_spark.stats.significance import permutation_p_values
 
 # Many classes share these quantiles, since every cell keeps their counts.
@@ -48,6 +49,7 @@ class Output(Signal):
                 buckets.with_levels(np.array(levels, float).reshape(1, len(buckets.buckets)))
             )
         self._layout = Layout(columns)
+        self._bins: Bins | None = None
         self._name = f"output {hashed(profile.trees_id, self._layout.meaning)}"
         self.sampled = [OutputBuckets(self._name, [each.lookup for each in columns])]
 
@@ -65,10 +67,8 @@ class Output(Signal):
 
     @classmethod
     def notes(cls, profile: Profile, examples: Examples) -> Iterator[str]:
-        if profile.trees is None:
-            return
-        gap = optimism(*examples.seen_and_unseen, profile.output_sd) / (profile.output_sd or 1)
-        if gap > _CLEAR_OPTIMISM:
+        if profile.trees is not None and is_optimistic(examples):
+            gap = optimism(*examples.seen_and_unseen, profile.output_sd) / profile.output_sd
             yield (
                 f"The reference seems to hold the model's training rows: on rows much like them, "
                 f"its output differs by {gap:.2f} standard deviations. Comparisons of outputs "
@@ -102,6 +102,13 @@ class Output(Signal):
         )
         return explain(before, after, move.output, 0, self.unit(move.output), None).sentence
 
+    def psi(self, reference: Summary, before: Summary, after: Summary) -> float | None:
+        """Return the highest over the model's outputs."""
+        if not all(self._name in each.statistics for each in (before, after)):
+            return None
+        self._bins = self._bins or Bins(self._layout, reference.statistics[self._name])
+        return float(self._bins.psi(*(x.statistics[self._name] for x in (before, after))).max())
+
     def label(self, index: int) -> str:
         return "model output"
 
@@ -117,3 +124,9 @@ class Output(Signal):
         columns = np.split(counts, self._layout.starts[1:-1])
         rounded = [np.diff(np.round(each.cumsum() * share), prepend=0) for each in columns]
         return np.concatenate(rounded).astype(np.int64)[None]
+
+
+def is_optimistic(examples: Examples) -> bool:
+    """Whether the model is clearly surer of the reference's rows than of rows much like them."""
+    spread = examples.profile.output_sd
+    return optimism(*examples.seen_and_unseen, spread) > _CLEAR_OPTIMISM * spread

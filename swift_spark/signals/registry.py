@@ -10,7 +10,9 @@ import numpy as np
 from swift_spark.base.names import Name
 from swift_spark.base.words import listed
 from swift_spark.counts.summary import Summary
-from swift_spark.errors import UnknownKeyError, did_you_mean
+from swift_spark.errors import ConfigError, UnknownKeyError, did_you_mean
+from swift_spark.scan.frame import Frame
+from swift_spark.scan.worker.inputs import Input
 from swift_spark.scan.worker.plan import ScanPlan
 from swift_spark.scan.worker.sampling import Sampler, Sampling
 from swift_spark.signals.bucketed import Bucketed
@@ -19,6 +21,7 @@ from swift_spark.signals.feature import Features
 from swift_spark.signals.joint import Joint
 from swift_spark.signals.net_shift import NetShift
 from swift_spark.signals.output import Output
+from swift_spark.signals.performance.signal import Performance
 from swift_spark.signals.prediction import Prediction
 from swift_spark.signals.profile import Profile
 from swift_spark.signals.signal import Learned, Signal, Watched
@@ -27,7 +30,7 @@ from swift_spark.signals.volume import Volume
 from swift_spark.stats.pairs import Pairs
 
 # In the order of their result rows.
-KINDS: list[type[Signal]] = [Features, Prediction, NetShift, Output, Joint, Skew]
+KINDS: list[type[Signal]] = [Features, Prediction, NetShift, Output, Joint, Skew, Performance]
 
 Kind = TypeVar("Kind", bound=Signal)
 
@@ -57,7 +60,7 @@ class Signals:
         self.owners = [(each, i) for each in self.watched for i in range(len(each.names))]
         self.compared = [(each, i) for each in self._all for i in range(len(each.names))]
         self.n_compared = len(self.compared)
-        self.spreads = np.array([each.spread or 1.0 for each, _ in self.compared])
+        self.spreads = np.concatenate([each.spreads for each in self._all])
         self.optimisms = np.array([each.optimism for each, _ in self.compared]) / self.spreads
         self.is_beyond_noise = np.array([each.is_beyond_noise for each, _ in self.compared])
         self.keys = [(each.kind, each.names[i]) for each, i in self.owners]
@@ -75,10 +78,8 @@ class Signals:
         self.sampling = (
             Sampling(profile.require_trees(), sampled, profile.common_rows) if sampled else None
         )
-        self._needs = {
-            each.kind: {x.name for x in each.accumulators} | {x.name for x in each.sampled}
-            for each in self._all
-        }
+        self._needs = {each.kind: {*each.statistics} for each in self._all}
+        self.performance = next((x for x in self._all if isinstance(x, Performance)), None)
         self.is_for_slices = np.array([each.is_for_slices for each, _ in self.owners])
 
     @classmethod
@@ -91,8 +92,11 @@ class Signals:
         found = {x.kind: x.relearn(self.learned[x.kind] or {}, periods) for x in self._all}
         return Signals(self.profile, {**self.learned, **found})
 
-    def added_to(self, plan: ScanPlan) -> ScanPlan:
-        """Return a plan that also gathers what the signals need."""
+    def added_to(self, plan: ScanPlan, frame: Frame) -> ScanPlan:
+        """Return a plan that also gathers what the signals need, with any labels of the frame."""
+        if self.performance and frame.has((gauge := self.performance.gauge).column):
+            labels = Input(gauge.column, frame.position(gauge.column), None, gauge.lookup)
+            plan = plan._replace(inputs=[*plan.inputs, labels], labelling=gauge.labelling)
         accumulators = [*plan.accumulators, *self.accumulators]
         sampler = None if self.sampling is None else Sampler(self.sampling)
         return plan._replace(accumulators=accumulators, sampler=sampler)
@@ -103,6 +107,12 @@ class Signals:
     def of(self, kind: type[Kind]) -> Kind:
         """Return the signal of a kind that every fit has."""
         return next(each for each in self._all if isinstance(each, kind))
+
+    def require_performance(self) -> Performance:
+        """Return the signal of the model's metrics, for a user who asks for them."""
+        if self.performance is None:
+            raise ConfigError("Performance needs labels. Fit the monitor with label_col.")
+        return self.performance
 
     def span(self, kind: type[Watched]) -> slice:
         """Return where the names of a kind stand."""

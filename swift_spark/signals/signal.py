@@ -6,8 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from swift_spark.base.arrays import Bools, Floats
 from swift_spark.base.settings import VerdictSettings
+from swift_spark.counts.statistics import SAMPLE
 from swift_spark.counts.summary import Summary
 from swift_spark.scan.worker.accumulators import Accumulator
 from swift_spark.scan.worker.sampling import Sampled
@@ -87,6 +90,17 @@ class Signal(Watched):
     def __init__(self, profile: Profile, learned: Learned) -> None:
         self.profile = profile
 
+    @property
+    def spreads(self) -> Floats:
+        """The spread of each name."""
+        return np.full(len(self.names), self.spread or 1.0)
+
+    @property
+    def statistics(self) -> list[str]:
+        """The names of what it needs beside the bucket counts."""
+        own = [*(x.name for x in self.accumulators), *(x.name for x in self.sampled)]
+        return own + [SAMPLE] * bool(self.sampled)
+
     @classmethod
     def learn(cls, profile: Profile, examples: Examples) -> Learned | None:
         """Return, as JSON values, what it keeps of the fit's sample. None if it does not apply."""
@@ -120,6 +134,10 @@ class Signal(Watched):
     def noise(self, pairs: Pairs) -> Floats:
         """Return the size of the scores from sampling alone, as (pairs, names)."""
         return self.spread * pairs.per_row
+
+    def psi(self, reference: Summary, before: Summary, after: Summary) -> float | None:
+        """Return the PSI of a distribution that is no column of the table, if it has one."""
+        return None
 
     def unit(self, output: int | None = None) -> str:
         if output is None or not self.classes:

@@ -123,7 +123,7 @@ class CountsTable:
         """Store the progress together with any counts, unless nothing has changed."""
         if progress == self.progress and not counts:
             return
-        text = json.dumps(progress.model_dump(), sort_keys=True)
+        text = json.dumps(progress.model_dump(mode="json"), sort_keys=True)
         row = self.series.stamp(COUNTS, pa.table({"progress": [text]}), window_date=PROGRESS_DATE)
         self._attempted = progress
         self._rows.replace(pa.concat_tables([counts, row]) if counts else row, self.guard)

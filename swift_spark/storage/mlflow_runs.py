@@ -18,10 +18,13 @@ from swift_spark.counts.cells import WHOLE
 from swift_spark.errors import ConfigError, SetupError, StorageError, SwiftError
 from swift_spark.signals.feature import Features
 from swift_spark.signals.net_shift import NetShift
+from swift_spark.signals.performance.signal import Performance
 from swift_spark.signals.prediction import Prediction
 from swift_spark.signals.volume import Volume
 
 _MODEL_METRICS = ("n_rows", "swift_max", "swift_mean", "swift_weighted")
+_OF_METRICS = ("estimated", "low", "high", "realised")
+_ONE_EACH = ("accuracy", "mae")  # Every model has just one of these.
 
 
 @contextmanager
@@ -87,6 +90,13 @@ def _metrics(table: pa.Table) -> Iterator[tuple[str, float, int, int]]:
             )
         elif row["kind"] == Volume.kind:
             values = {"expected_rows": row["n_baseline_rows"]}
+        elif row["kind"] == Performance.kind:
+            values = {f"{key}/{row['feature_name']}": row[key] for key in _OF_METRICS}
+            values |= (
+                {"labelled_share": row["labelled_share"]}
+                if row["feature_name"] in _ONE_EACH
+                else {}
+            )
         elif row["kind"] in (Features.kind, Prediction.kind):
             values = {_key(row["feature_name"], keys): row["swift_score"]}
         else:

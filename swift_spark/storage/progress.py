@@ -63,6 +63,8 @@ class Progress(_Changeable):
         The names of what the scans have gathered.
     kept
         The periods that had lost rows in the source when it was last read.
+    labels
+        For the periods within the horizon of labels, a checksum of those that were counted.
     former_results
         For a series of results that began in format 1, the id under which it goes on.
     """
@@ -72,6 +74,7 @@ class Progress(_Changeable):
     last_rows: int | None = None
     statistics: list[str] = Field(default_factory=list)
     kept: list[int] = Field(default_factory=list)
+    labels: dict[int, int] = Field(default_factory=dict)
     views: dict[str, View] = Field(default_factory=dict)
     former_results: dict[str, str] = Field(default_factory=dict)
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from swift_spark.alarms.fitted import Fit
-from swift_spark.counts.statistics import SAMPLE
 from swift_spark.signals.registry import Signals
 
 _NOTE = "This copy has no trees and no counts per period. Use the monitor's own file for verdicts."
@@ -15,9 +14,9 @@ _NOTE = "This copy has no trees and no counts per period. Use the monitor's own 
 
 def redacted(fit: Fit) -> Fit:
     """Return a fit without its trees, the signals that rest on them, and its counts per period."""
-    gone = {each.kind for each in fit.signals if each.sampled}
+    gone = {each.kind for each in fit.signals if each.statistics}
     learned = {kind: None if kind in gone else x for kind, x in fit.signals.learned.items()}
-    names = {SAMPLE, *(x.name for each in fit.signals for x in each.sampled)}
+    names = {name for each in fit.signals for name in each.statistics}
     is_kept = np.array([each.kind not in gone for each, _ in fit.signals.compared])
     usual = {
         where: {n: {k: x[..., is_kept] for k, x in by_kind.items()} for n, by_kind in own.items()}

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swift_spark.base.arrays import widen
+from swift_spark.base.arrays import narrow, widen
 from swift_spark.counts.cells import WHOLE, Slice
+from swift_spark.counts.statistics import LABELS, N_LABELLED
 from swift_spark.counts.summary import Summary
 
 
@@ -63,7 +64,11 @@ def restate(
         # Retention deletes from the oldest row on, so it can only have cut into the first period.
         was_cut_into = not first and position > 0
 
-        if n_new + n_fewer == 0:  # Every stored row may still be there.
+        if n_new == n_fewer == 0 and _n_labels(new) < _n_labels(old.whole):  # Only labels are gone.
+            is_replaced = (
+                forced_from is not None and old.start >= forced_from and _n_labels(new) > 0
+            )
+        elif n_new + n_fewer == 0:  # Every stored row may still be there.
             is_replaced = True
         elif not within or old.start == forced_from:
             is_replaced = bool(within)
@@ -80,7 +85,7 @@ def restate(
             shrunk += [old.start] * (n_fewer > 0)
             continue
         kept.append(old.start)
-        found[old.start] = old = _up_to_new_rows(old, within)
+        found[old.start] = old = _with_lost_labels(_up_to_new_rows(old, within))
         for each in within:
             if old.start < each.start < old.end:
                 del found[each.start]
@@ -91,6 +96,22 @@ def _new_rows(old: Summary, new: Summary) -> int:
     """Return how many rows at least were not there before: deleting rows raises no count."""
     gains = np.maximum(widen(new.counts) - widen(old.counts), 0)
     return int(np.add.reduceat(gains, old.layout.starts[:-1]).max())
+
+
+def _n_labels(summary: Summary) -> int:
+    return int(summary.statistics[LABELS][N_LABELLED]) if LABELS in summary.statistics else 0
+
+
+def _with_lost_labels(kept: Stretch) -> Stretch:
+    """Note the rows that have no label, and can now never get one."""
+
+    def marked(each: Summary) -> Summary:
+        if LABELS not in each.statistics:
+            return each
+        labels = narrow(np.array([_n_labels(each), each.n_rows - _n_labels(each)]))
+        return replace(each, statistics={**each.statistics, LABELS: labels})
+
+    return kept._replace(cells={where: marked(each) for where, each in kept.cells.items()})
 
 
 def _up_to_new_rows(old: Stretch, within: Sequence[Stretch]) -> Stretch:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from swift_spark.base.arrays import Floats, Ints, Numbers
 from swift_spark.counts.statistics import BUCKETS, OUTSIDE
+from swift_spark.scan.worker.labels import Labelled
 
 Marks = Mapping[int, Numbers]
 
@@ -30,6 +31,7 @@ class Rows(NamedTuple):
     values: Sequence[Floats | pa.Array]
     buckets: Sequence[Ints]
     bounds: Floats
+    labelled: Labelled | None = None
 
 
 class Accumulator(ABC):
@@ -68,6 +70,15 @@ class RowCounts(Accumulator):
 
     def mark(self, rows: Rows) -> Marks:
         return {0: np.ones(rows.n_rows, bool)}
+
+
+class Checksum(Accumulator):
+    """The sum of one more than each value of the first column, which holds whole numbers."""
+
+    name, size = "checksum", 1
+
+    def mark(self, rows: Rows) -> Marks:
+        return {0: np.asarray(rows.values[0], np.int64) + 1}
 
 
 class BucketCounts(Accumulator):

@@ -15,6 +15,7 @@ from swift_spark.scan.worker.accumulators import Marks, Rows
 from swift_spark.scan.worker.census import Census
 from swift_spark.scan.worker.coercion import as_plain
 from swift_spark.scan.worker.inputs import Batch, bucket_indices
+from swift_spark.scan.worker.labels import as_labels
 from swift_spark.scan.worker.partials import (
     EXTREMES,
     NO_SLICE,
@@ -79,8 +80,9 @@ class Counter:
     def __init__(self, plan: ScanPlan) -> None:
         self.plan, self._census = plan, Census(plan)
         self._slices = list(map(SliceValues, plan.slice_keys))
+        self._monitored = plan.inputs[: len(plan.inputs) - bool(plan.labelling)]
         # Lowest values and negated highest ones, so that both merge by the minimum.
-        self._extremes = np.full((len(plan.inputs), 2), np.inf)
+        self._extremes = np.full((len(self._monitored), 2), np.inf)
 
     def count(self, batches: Iterable[Batch]) -> Iterator[pa.RecordBatch]:
         """Yield partial totals. Memory stays bounded, however many rows and cells there are."""
@@ -115,7 +117,7 @@ class Counter:
 
     def _mark(self, batch: Batch) -> _Marked:
         columns, buckets, bounds = [], [], np.full(self._extremes.shape, np.nan)
-        for j, (each, values) in enumerate(zip(self.plan.inputs, batch.values, strict=True)):
+        for j, (each, values) in enumerate(zip(self._monitored, batch.values, strict=False)):
             if isinstance(each.lookup, Intervals):
                 values = as_numbers(values, each.name)
                 bounds[j] = np.fmin.reduce(values), np.fmax.reduce(values)
@@ -123,6 +125,9 @@ class Counter:
             buckets.append(bucket_indices(each, values))
         self._extremes = np.fmin(self._extremes, bounds * [1, -1])
         rows = Rows(batch.n_rows, columns, buckets, bounds)
+        if labelling := self.plan.labelling:
+            labels = as_labels(self.plan.inputs[-1], batch.values[-1])
+            rows = rows._replace(labelled=labelling.read(labels, buckets, columns[-1]))
         marked = self._group(batch)._replace(marks=[x.mark(rows) for x in self.plan.accumulators])
         if self.plan.sampler and len(columns) > self.plan.sampler.sampling.trees.n_features:
             return marked._replace(logged=columns[-1])

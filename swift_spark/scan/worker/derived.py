@@ -21,7 +21,7 @@ class OutputBuckets(Derived):
         self.name, self._lookups, self.sizes = name, lookups, [each.size for each in lookups]
         self.size = sum(self.sizes)
 
-    def buckets(self, outputs: Floats, logged: Floats) -> Sequence[Ints]:
+    def buckets(self, features: Sequence[Ints], outputs: Floats, logged: Floats) -> Sequence[Ints]:
         return [each.locate(x, self.name) for each, x in zip(self._lookups, outputs, strict=True)]
 
 
@@ -75,6 +75,6 @@ class Agreement(Derived):
     def __init__(self, name: str, link: Link) -> None:
         self.name, self._link = name, link
 
-    def buckets(self, outputs: Floats, logged: Floats) -> Sequence[Ints]:
+    def buckets(self, features: Sequence[Ints], outputs: Floats, logged: Floats) -> Sequence[Ints]:
         found = np.where(self._link.allows(outputs, logged), AGREES, DIFFERS)
         return [np.where(np.isnan(logged), NOT_LOGGED, found)]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from swift_spark.scan.worker.accumulators import Accumulator
 from swift_spark.scan.worker.inputs import Input
+from swift_spark.scan.worker.labels import Labelling
 from swift_spark.scan.worker.sampling import Sampler
 from swift_spark.scan.worker.times import Clock
 
@@ -15,7 +16,8 @@ class ScanPlan(NamedTuple):
     """The columns to read, the cells to group the rows in, and the statistics of each cell.
 
     With `finds_extremes`, the scan also gives each column's lowest and highest value. A `sampler`
-    needs the bucket counts as the first accumulator, and the features as the first inputs.
+    needs the bucket counts as the first accumulator, and the features as the first inputs. With
+    `labelling`, the last input holds labels, and is not monitored.
     """
 
     inputs: Sequence[Input]
@@ -24,6 +26,7 @@ class ScanPlan(NamedTuple):
     slice_keys: Sequence[str] = ()
     finds_extremes: bool = False
     sampler: Sampler | None = None
+    labelling: Labelling | None = None
 
     @property
     def size(self) -> int:

@@ -51,8 +51,8 @@ class Derived(Sampled):
     sizes: Sequence[int]
 
     @abstractmethod
-    def buckets(self, outputs: Floats, logged: Floats) -> Sequence[Ints]:
-        """Return each column's buckets, given (outputs, rows) and any logged predictions."""
+    def buckets(self, features: Sequence[Ints], outputs: Floats, logged: Floats) -> Sequence[Ints]:
+        """Return each column's buckets, given the features', the outputs and any predictions."""
 
 
 class Reached(Sampled):
@@ -195,7 +195,9 @@ class Sampler:
             ends = (bounds - first).clip(0, len(some))
             outputs, counts = sampling.runner.run(chosen, sampling.nodes, ends)
             own = logged.take(some) if len(logged) else logged
-            columns = [x for each in sampling.derived for x in each.buckets(outputs, own)]
+            columns = [
+                x for each in sampling.derived for x in each.buckets([*chosen], outputs, own)
+            ]
             derived[:, first : first + len(some)], reached = columns, reached + counts
         return derived, reached
 

@@ -1,0 +1,1 @@
+"""Whether the model got worse: estimated from the inputs, and measured where labels are there."""
