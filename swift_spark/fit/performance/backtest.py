@@ -20,6 +20,9 @@ _LENGTHS = {"hour": (1, 24, 168, 672), "day": (1, 7, 28), "week": (1, 4), "month
 _LEAST_STRETCHES = 4
 # An estimate is of use if its error is at most this part of that of assuming no change.
 _USEFUL = 0.95
+# Before the backtest, the part of a change that does not come true is 0, give or take this. The
+# backtest speaks for changes of up to so many of its standard deviations.
+_IDLE_SD, _REACH = 0.5, 2
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -73,8 +76,13 @@ def _backtest(
     squares = mean(errors**2) * n / (n - 1)
     beyond = np.nan_to_num(squares - mean(noise)).clip(0)
     unchanged = mean(np.abs(found.realised - mean(found.realised)))
+    change = found.estimated - mean(found.estimated)
+    moved = np.nan_to_num(mean(change**2))
+    idle = np.nan_to_num(-mean(errors * change) / (moved + squares / (n * _IDLE_SD**2))).clip(0, 1)
     return Backtested(
         length,
         (np.sqrt(beyond) * stdtrit(n - 1, 0.975) / ndtri(0.975)).tolist(),
         (~(mean(np.abs(errors)) > _USEFUL * unchanged)).tolist(),
+        idle.tolist(),
+        (_REACH * np.sqrt(moved)).tolist(),
     )

@@ -34,12 +34,19 @@ _Z = 1.96
 class Backtested(NamedTuple):
     """How the estimates fared in the reference's stretches of one length, for each metric.
 
-    `errors` are beyond sampling noise, and wider for being few.
+    Attributes
+    ----------
+    errors
+        Beyond sampling noise, and wider if the stretches were few.
+    idle, reach
+        The part of the estimated changes that did not come true, and how large those got.
     """
 
     length: int
     errors: Sequence[float]
     is_useful: Sequence[bool]
+    idle: Sequence[float]
+    reach: Sequence[float]
 
 
 class TrackRecord(NamedTuple):
@@ -80,21 +87,25 @@ class Figures:
         now, before = signal.estimator.metrics(counted), signal.estimator.metrics(known)
         records = [self._record(where) for where in slices]
         tests = [_nearest(*each) for each in zip(records, lengths, strict=True)]
-        errors = np.array([x.errors if x else [0.0] * len(signal.names) for x in tests])
+        nothing = np.zeros((3, len(signal.names)))
+        errors, idle, reach = np.stack(
+            [[x.errors, x.idle, x.reach] if x else nothing for x in tests], axis=1
+        )
+        change = np.nan_to_num(now.estimated - before.estimated)
         variance = (
             now.by_outcomes
             + now.by_inputs * (1 / counted.draws - 1)
             + np.nan_to_num(before.by_outcomes / known.share, posinf=0)
-            + np.nan_to_num(OVERREACH * (now.estimated - before.estimated)) ** 2
+            + (OVERREACH * change) ** 2
             + errors**2
         )
-        estimated, reach = now.estimated + [x.offsets for x in records], _Z * np.sqrt(variance)
+        estimated = now.estimated + [x.offsets for x in records] - idle * change.clip(-reach, reach)
         most = np.where(signal.signs > 0, np.inf, 1)
         n_rows = np.array([[each.n_rows] for each in cells])
         is_own = np.array([[where in self._reference] for where in slices])
         values = (
             np.where(is_own, before.realised, np.nan),
-            *(np.clip(estimated + side * reach, 0, most) for side in (0, -1, 1)),
+            *(np.clip(estimated + side * _Z * np.sqrt(variance), 0, most) for side in (0, -1, 1)),
             now.realised,
             own[LABELS][:, [N_LABELLED]] / n_rows,
             *counted.means.T[:2, :, None],
