@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.performance import on_ours
 from benchmarks.performance.metrics import realised
 from benchmarks.performance.sets import Split, at_random
 from benchmarks.tracking.verdicts import IN_ALARM
+from swift_spark import SWIFTMonitor
 
 STRENGTHS = (0.0, 0.5, 1.0, 2.0)  # The standard deviation of the log of a row's weight.
 CHANGES = {"mild": (0.1, 0.5), "strong": (0.2, 1.0)}  # Share of labels flipped, or RMSEs added.
@@ -53,7 +53,7 @@ def outcomes(
 
 def intervals(name: str, seed: int) -> Iterator[dict[str, Any]]:
     data, rng = _split(name, seed)
-    monitor = on_ours.fit(data.model, data.reference)
+    monitor = _fit(data)
     for strength in STRENGTHS:
         for size, rows in windows(data, strength, rng):
             found = monitor.test(rows.drop(columns="label")).performance().set_index("metric")
@@ -67,7 +67,7 @@ def intervals(name: str, seed: int) -> Iterator[dict[str, Any]]:
 
 def alarms(name: str, seed: int) -> Iterator[dict[str, Any]]:
     data, rng = _split(name, seed)
-    monitor = on_ours.fit(data.model, data.reference)
+    monitor = _fit(data)
     # All are drawn before any label is changed, so they are the unshifted windows of `intervals`.
     for size, rows in list(windows(data, STRENGTHS[0], rng)):
         for case, changed in outcomes(data, rows, rng):
@@ -79,6 +79,12 @@ def alarms(name: str, seed: int) -> Iterator[dict[str, Any]]:
                 | {"performance": len(causes) > 0, "outcome": (causes == "outcome").any()}
                 | {"feature": (raised["kind"] == "feature").any()}
             )
+
+
+def _fit(data: Split) -> SWIFTMonitor:
+    """Without times, since a backtest would widen the intervals by what drawn windows lack."""
+    monitor = SWIFTMonitor(data.model)
+    return monitor.fit(data.reference, prediction_col="prediction", label_col="label")
 
 
 def _split(name: str, seed: int) -> tuple[Split, np.random.Generator]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from inspect import unwrap
 from typing import NamedTuple
 
@@ -11,13 +12,14 @@ from scipy.special import chdtr
 from swift_spark.base.arrays import Bools, Floats, Ints
 from swift_spark.fit.extraction import BucketForest
 from swift_spark.fit.splits import Splits
+from swift_spark.models.forest import Tree
 
 # Chance explains this many standard errors of a split's log-odds.
 _CHANCE = 2.0
 # A branch that stays empty should not count for more in a larger sample.
 _MOST_EXCESS = 4.0
 _DUE_ROWS = 10
-# On other rows than the training data, the mean chi-squared of a split is 1 or more.
+# On other rows than the training data, a split's chi-squared is on average as expected, or more.
 _N_TREES, _CLOSE, _UNLIKELY, _EXACT = 6, 0.75, 1e-4, 1e-6
 
 
@@ -52,18 +54,20 @@ def misfit(forest: BucketForest, trees: Ints, buckets: Ints) -> Misfit:
     return Misfit(splits.feature[nodes], weight, towards_missing, is_starved)
 
 
-def seems_trained_on(forest: BucketForest, buckets: Ints) -> bool:
+def seems_trained_on(forest: BucketForest, trees: Sequence[Tree], buckets: Ints) -> bool:
     """Whether rows divide more like the training data than chance would let any others.
 
     The first tree is also tried alone, since later ones may have weighted their rows.
     """
-    splits = forest.splits
+    splits, cover = forest.splits, trees[0].cover
+    # Where the cover counts rows, it shows how much noise the training data add of their own.
+    expected = 1 + buckets.shape[1] / max(cover[0], 1) * (cover == cover.round()).all()
     for roots in (forest.roots[:1], forest.roots[:_N_TREES]):
         nodes, _ = _splits_under(splits, roots)
         reached, share = _rows_per_node(splits, roots, buckets), splits.left_share[nodes]
         variance = reached[nodes] * share * (1 - share)
         squares = (reached[splits.left[nodes]] - reached[nodes] * share) ** 2
-        ratios = squares[variance > 2] / variance[variance > 2]
+        ratios = squares[variance > 2] / variance[variance > 2] / expected
         # Trees share splits, which would count the same luck again.
         ratios = np.r_[np.unique(ratios[ratios > _EXACT]), ratios[ratios <= _EXACT]]
         total, n = ratios.sum(), len(ratios)

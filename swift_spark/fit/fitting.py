@@ -140,7 +140,9 @@ def fit(
     learned, by_slice = dict(signals.learned), _by_slice(counted, settings.min_rows)
     notes = [*reading.notes, *doubts, *found.notes]
     if learner:
-        is_rosy = seems_trained_on(explainer.forest, sample.buckets) or is_optimistic(examples)
+        is_rosy = is_optimistic(examples) or seems_trained_on(
+            explainer.forest, forest.trees, sample.buckets
+        )
         by_slice = learner.finish(by_slice, is_rosy=is_rosy)
         learned[Performance.kind] = learner.learned
         notes += learner.notes

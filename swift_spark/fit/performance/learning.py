@@ -155,7 +155,7 @@ class Learner:
             "loss_cuts": [each.decision_points.tolist() for each in columns],
         }, {
             "loss_levels": [each.levels[0].tolist() for each in columns],
-            "losses": np.array([usual, losses.var(axis=1) * unexplained, unexplained]).tolist(),
+            "losses": np.array([usual, losses.var(axis=1) * unexplained]).tolist(),
         }
 
     def _held_out(self, signal: Performance, start: int | None, summary: Summary) -> Summary:

@@ -23,7 +23,7 @@ class Metrics(NamedTuple):
     by_inputs, by_outcomes
         The variance that the draw of the rows causes, and that of their labels if all had one.
     seen
-        The latter again, going by the labels that are there. It allows for their outliers.
+        The latter again, or more, going by the labels that are there with any outliers.
     """
 
     estimated: Floats
@@ -119,7 +119,7 @@ class Foretold(Estimator):
         )
         self.names = ("accuracy", "log_loss") if self._has_classes else ("mae", "rmse")
         self._levels = [np.array(each, float) for each in kept["loss_levels"]] * N_HALVES
-        self._usual, self._unexplained, self._unexplained_part = np.array(kept["losses"], float)
+        self._usual, self._unexplained = np.array(kept["losses"], float)
 
     def order(self) -> Floats:
         return np.arange(self._n_buckets, dtype=float)
@@ -134,7 +134,7 @@ class Foretold(Estimator):
         estimated = foretold.clip(self._usual / 100, [1 if self._has_classes else np.inf, np.inf])
         growth = (estimated / self._usual) ** (1 if self._has_classes else 2)
         by_inputs, by_outcomes = (mean(2) - foretold**2).clip(0), self._unexplained * growth
-        seen = (counted.means[:, 4:] - realised**2).clip(0) * self._unexplained_part
+        seen = (counted.means[:, 4:] - realised**2).clip(0)
         found = Metrics(
             estimated,
             realised.copy(),

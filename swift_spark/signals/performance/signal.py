@@ -194,7 +194,7 @@ class Performance(Signal):
         unsure = (
             np.fmax(after.by_outcomes, after.seen) / b.share
             + by_inputs * (1 / b.share + 1 / b.draws - 2)
-            + np.where(has_labels, before.by_outcomes / a.share, 0)
+            + np.where(has_labels, np.fmax(before.by_outcomes, before.seen) / a.share, 0)
             + (OVERREACH * foretold) ** 2
         )
         least = (1e-6 * self.spreads) ** 2
