@@ -45,6 +45,8 @@ REFERENCE = BaselineChoice()
 VOLUME_SHARE = 0.2
 # The scores and the checks of integrity each get this part, since about half their alarms coincide.
 _BACKTEST_SHARE = 0.6
+# Labels can be noisier than any that the backtest saw. Their noise may take this part at most.
+_OUTCOME_SHARE = 0.25
 # With no backtest, the rise of a pile-up that counts: as from a third of the rows to four fifths.
 _GROSS_PILE_UP = 1.0
 # The fit's estimate of a reference's optimism can be short by this factor.
@@ -195,11 +197,14 @@ class Policy:
             limits[[OUTSIDE, PILE_UP]] = limits[[OUTSIDE, PILE_UP]].clip(_GROSS_PILE_UP)
         by_chance *= bool(occasion.n_cells) and not self.is_backtested(occasion)
         # The score's p-value says nothing of a rate, which few rows move, or of labels.
-        signals, errors = self.fit.signals, np.hypot(found.noise_mean, found.noise_sd)
-        for measure, kind in ((RATE, Features), (OUTCOME, Performance)):
-            n_tests = len(signals.keys[signals.span(kind)]) or 1
-            least_z = -ndtri(self.settings.alpha / (2 * n_tests))
-            limits[measure] = np.maximum(limits[measure], least_z * errors[measure])
+        errors, n_cells = np.hypot(found.noise_mean, found.noise_sd), occasion.n_cells or 1
+        n_metrics = len(self.fit.signals.keys[self.fit.signals.span(Performance)]) or 1
+        of_labels = self.settings.false_alarm_rate * _OUTCOME_SHARE / occasion.n_looks
+        for measure, chance in (
+            (RATE, self.settings.alpha / (2 * len(self.fit.profile.used))),
+            (OUTCOME, of_labels / (n_cells * n_metrics)),
+        ):
+            limits[measure] = np.maximum(limits[measure], -ndtri(chance) * errors[measure])
         return centres, np.maximum(limits, by_chance), limits[0] >= by_chance[0]
 
     def _with_own_tests(self, found: Comparison, pair: Pairs) -> Comparison:
