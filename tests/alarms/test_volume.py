@@ -149,7 +149,7 @@ def test_an_open_alarm_still_calls_for_action_on_a_quiet_day():
     assert faulty.verdict.endswith(
         "nothing was judged. Still in alarm: x, net shift and model output."
     )
-    assert faulty.alarms().feature_name.tolist() == ["x", "net_shift"]
+    assert faulty.alarms().feature_name.tolist() == ["x", "net_shift", "output"]
 
 
 class TestAnOpenWindow:

@@ -8,7 +8,9 @@ from swift_spark.errors import ConfigError, DataError, UnknownKeyError
 from tests.reporting import shop
 from tests.reporting.shop import broken, table
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning", "error::RuntimeWarning", "ignore:.*skew is not watched"
+)
 
 
 @pytest.fixture(scope="module")

@@ -116,18 +116,19 @@ def test_tracking_equals_pandas(spark, on_spark):
 
 
 def test_small_buffers_give_the_counts_of_a_pandas_group_by(monkeypatch):
+    reference = support.table(16_800)
+    monitor = SWIFTMonitor(support.model()).fit(reference, slice_by=["shop", "city"])
     monkeypatch.setattr(counting, "_BUFFER_BYTES", 1)
     monkeypatch.setattr(counting, "TOTALS_AT_ONCE", 1000)
     monkeypatch.setattr(sampling, "TOTALS_AT_ONCE", 1000)
     monkeypatch.setattr(partials, "PART_SIZE", 16)
-    monitor, rows = support.monitor(), support.table(70_000, 1, days=9, shift=2)
-    rows = rows.sample(frac=1, random_state=0)
+    rows = support.table(70_000, 1, days=9, shift=2).sample(frac=1, random_state=0)
     found = monitor.track(rows, "ts", "day", ["shop", "city"]).to_pandas(model_rows=True)
-    reference = support.table(16_800).x
     rows = rows.assign(
-        missing=rows.z.isna(), outside=~rows.x.between(reference.min(), reference.max())
+        missing=rows.z.isna(), outside=~rows.x.between(reference.x.min(), reference.x.max())
     )
-    rows["raw"] = support.model().predict(support.model_inputs(rows))
+    for each in (rows, reference):
+        each["raw"] = support.model().predict(support.model_inputs(each))
     for key in ("shop", "city"):
         groups = rows.groupby([rows.ts.dt.date, key])
         x, z = (found[(found.slice_key == key) & (found.feature_name == name)] for name in "xz")
@@ -136,4 +137,5 @@ def test_small_buffers_give_the_counts_of_a_pandas_group_by(monkeypatch):
         assert z.null_share.tolist() == pytest.approx(groups.missing.mean().tolist())
         output = found[(found.slice_key == key) & (found.kind == "output")]
         assert output.n_sampled_rows.tolist() == groups.size().tolist()
-        assert np.ptp(output["shift"].to_numpy() - groups.raw.mean().to_numpy()) < 0.01
+        shifts = groups.raw.mean().sub(reference.groupby(key).raw.mean(), level=1)
+        assert output["shift"].tolist() == pytest.approx(shifts.tolist(), abs=0.01)
