@@ -147,8 +147,8 @@ class Figures:
 
 
 def _nearest(record: TrackRecord, length: int) -> Backtested | None:
-    """Return the longest backtest that is no longer, since shorter stretches have more error."""
-    shorter = [each for each in record.backtests if each.length <= length]
+    """Return the longest backtest that is not much longer, since short stretches err more."""
+    shorter = [each for each in record.backtests if each.length <= 1.5 * length]
     return shorter[-1] if shorter else next(iter(record.backtests), None)
 
 
