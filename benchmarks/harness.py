@@ -74,10 +74,16 @@ def discard(frame):
     frame.write.format("noop").mode("overwrite").save()
 
 
+def python_for_peers():
+    """Some peers have no release for a newer Python."""
+    finder = Path(__file__).parents[1] / "scripts" / "find-python"
+    return subprocess.check_output([finder, "3.11"], text=True).strip()
+
+
 def peer_python(name):
     folder = FOLDER / f"env-{name}"
     if not (folder / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([python_for_peers(), "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin" / "pip", "install", "--quiet", *PEERS[name]], check=True)
         (folder / "ready").touch()
     return folder / "bin" / "python"

@@ -74,7 +74,7 @@ def _launch(settings: dict[str, str | bool], verbose: bool) -> SparkSession:
             lines = [*log.read().decode(errors="replace").splitlines(), *str(error).splitlines()]
             cause = next((line for line in lines if "Exception" in line or "Error" in line), error)
             raise SetupError(
-                f"Spark did not start: {cause}. Check that Java is version 17 or newer, and the "
+                f"Spark did not start: {cause}. Check that this Spark supports your Java, and the "
                 "config's spark section. --verbose shows Spark's log."
             ) from error
 

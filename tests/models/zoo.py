@@ -267,7 +267,7 @@ CASES = {
     ),
 }
 
-# These releases need Python 3.12. There, tests/slow/newest_models.py runs their cases.
+# Where these releases are not installed, only tests/slow/newest_models.py runs their cases.
 LABELLED = {"nulls": True, "labels": True, "categorical_features": ["c"]}
 NEWEST_SKLEARN = {
     "sklearn-tree-categories": partial(scikit, kind=tree.DecisionTreeRegressor, **LABELLED),

@@ -1,4 +1,4 @@
-"""The suite of families on the releases that need Python 3.12. On older ones it fails.
+"""The suite of families on the newest releases of the model libraries. On older ones it fails.
 
 It stands apart from tests/models, whose fixtures need Spark and every other model library.
 """

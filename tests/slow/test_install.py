@@ -18,13 +18,14 @@ print(SWIFTMonitor(sys.argv[1]).fit(rows).test(rows.assign(x=rows.x + 2)).drifte
 """
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_install_runs_the_demo_and_the_users_own_files(tmp_path, monkeypatch, way):
+@pytest.mark.parametrize(("way", "version"), [("wheel", "3.14"), ("git", "3.15")])
+def test_an_install_runs_the_demo_and_the_users_own_files(tmp_path, monkeypatch, way, version):
     package = f"git+{ROOT.as_uri()}"
     if way == "wheel":
         run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
         (package,) = tmp_path.glob("*.whl")
-    run(sys.executable, "-m", "venv", tmp_path / "env")
+    python = run(ROOT / "scripts" / "find-python", version).stdout.strip()
+    run(python, "-m", "venv", tmp_path / "env")
     programs = tmp_path / "env" / "bin"
     run(programs / "pip", "install", "--no-compile", package)
 

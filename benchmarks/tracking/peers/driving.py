@@ -5,13 +5,13 @@ from __future__ import annotations
 import hashlib
 import os
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.harness import python_for_peers
 from benchmarks.tracking.faults import Trial
 from benchmarks.tracking.sets import WINDOWS, Dataset
 
@@ -81,7 +81,7 @@ def _install(peer: str) -> Path:
     venv, packages = OUT / f"venv-{peer.lower()}", [PEERS[peer], *LIBRARIES]
     stamp = venv / "installed.txt"
     if not stamp.exists() or stamp.read_text().split() != packages:
-        subprocess.run([sys.executable, "-m", "venv", "--clear", venv], check=True)
+        subprocess.run([python_for_peers(), "-m", "venv", "--clear", venv], check=True)
         subprocess.run([venv / "bin" / "pip", "install", "--quiet", *packages], check=True)
         stamp.write_text("\n".join(packages))
     return venv

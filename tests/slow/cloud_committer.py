@@ -1,4 +1,7 @@
-"""Parquet history on Spark 4.1.1 with spark-hadoop-cloud, where dynamic overwrite appends."""
+"""Parquet history on Spark 4.1.1 with spark-hadoop-cloud, where dynamic overwrite appends.
+
+That Spark needs JAVA_HOME to name Java 17 or 21.
+"""
 
 import sys
 
