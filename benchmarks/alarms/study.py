@@ -47,7 +47,7 @@ class Pool:
         outputs, logged = sampling.runner.outputs(features), rows[PREDICTION].to_numpy()
         bits = sampling.runner.reach(features)[sampling.nodes].view(np.uint8)
         self._reached = np.unpackbits(bits, axis=1, count=len(rows), bitorder="little").astype("f4")
-        self._derived = [each.buckets(outputs, logged) for each in sampling.derived]
+        self._derived = [each.buckets(features, outputs, logged) for each in sampling.derived]
 
     def summarize(self, copies: Ints) -> Summary:
         """Leave out the values out of range. So many equal rows are never sampled."""

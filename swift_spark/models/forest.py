@@ -46,6 +46,10 @@ class Feature:
     truncates: bool = False
     gap: tuple[float, float] | None = None
 
+    def __eq__(self, other: object) -> bool:
+        # From Python 3.13 on, a dataclass takes even the same NaN for another value.
+        return isinstance(other, Feature) and vars(self) == vars(other)
+
 
 @dataclass(frozen=True)
 class Tree:

@@ -26,6 +26,7 @@ def permutation_p_values(
     from swift_spark.stats.permutation import p_values
 
     needed = math.ceil(min(2 * n_tests / settings.alpha, _MOST_EXTRA_DRAWS))
+    needed *= settings.alpha * _MOST_EXTRA_DRAWS >= 1  # Below that, no number of them would do.
     return p_values(
         pair.layout.ranking.of(columns),
         pair.before[BUCKETS][0],
