@@ -365,6 +365,12 @@ class SWIFTMonitor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     ) -> Policy:
         """Return the fit together with the current settings, which turns counts into verdicts."""
         settings, choice = self.settings(), BaselineChoice.parse(baseline)
+        if signal := self._fitted().signals.performance:
+            fitted = signal.learned["estimator"].get("threshold", settings.decision_threshold)
+            if fitted != settings.decision_threshold:
+                raise ConfigError(
+                    f"The monitor counts at a decision_threshold of {fitted}. Fit again."
+                )
         return Policy(self._fitted().sliced_by(slice_by), settings, choice, slice_by, accept)
 
     def __sklearn_clone__(self) -> Self:

@@ -24,6 +24,8 @@ from swift_spark.base.names import hashed
 from swift_spark.base.periods import DAY, earliest
 from swift_spark.base.words import counted, listed, window_label
 from swift_spark.counts.cells import WHOLE, Cell, Slice
+from swift_spark.counts.labelled import n_labels
+from swift_spark.counts.statistics import LABELS
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import ConfigError, ConflictError, DataError, StorageError
 from swift_spark.monitor import SWIFTMonitor
@@ -277,4 +279,18 @@ class Tracker:
             )
         if self._shrunk:
             notes.append(f"Counted {named(self._shrunk)} again, with fewer rows than before.")
-        return notes
+        return notes + self._about_horizon()
+
+    def _about_horizon(self) -> list[str]:
+        """Tell of labels that are expected, but take longer than runs look back for them."""
+        signal, first = self._policy.fit.signals.performance, self._first
+        if not (signal and self._labels) or first is None or self._horizon < first:
+            return []
+        oldest = self._results.cells([self._horizon]).get(Cell(self._horizon))
+        if oldest is None or LABELS not in oldest.statistics or n_labels(oldest):
+            return []
+        return [
+            f"The {self._calendar.granularity} of {window_label(self._calendar, self._horizon)} "
+            "still has no label, and later runs will not look. If labels take over "
+            f"{counted(self._tracking.label_horizon, 'day')}, raise tracking.label_horizon."
+        ]

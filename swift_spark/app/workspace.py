@@ -50,7 +50,10 @@ class Workspace:
         ):
             if given_name not in (None, fitted):
                 raise ConfigError(f"The monitor was fitted without {given_name!r}. Fit again.")
-        given = config.settings.model_fields_set & set(VerdictSettings.model_fields)
+        given = config.settings.model_fields_set & {
+            *VerdictSettings.model_fields,
+            "decision_threshold",
+        }
         return monitor.set_params(**config.settings.model_dump(include=given))
 
     @contextmanager

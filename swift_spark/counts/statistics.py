@@ -18,7 +18,8 @@ SAMPLE = "sample"
 N_RUN, N_SCALED, VARIANCE = range(3)
 
 # With a label column: the rows that have a label, and those that left the source without one.
-LABELS = "labels"
+# All that rests on labels has a name that begins so. The outcomes have a half for each of two.
+LABELS, OUTCOMES = "labels", "labels by outcome"
 N_LABELLED, N_LOST = range(2)
 
 

@@ -121,7 +121,7 @@ class _Trial:
         feature, weight, _, is_starved = other._splits
         weight = weight * np.isin(feature, features)
         is_revived = is_starved & ~self._splits.is_starved & (weight > 0)
-        bar = max(_TIMES_FEWER * weight @ self._splits.is_starved, _STARVED * weight.sum())
+        bar = np.maximum(_TIMES_FEWER * weight @ self._splits.is_starved, _STARVED * weight.sum())
         return len(set(feature[is_revived])) > 1 and bool(weight @ is_starved > bar)
 
     def isolates(self, other: _Trial, features: Sequence[int]) -> bool:

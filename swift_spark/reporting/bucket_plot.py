@@ -141,7 +141,7 @@ def _is_spread(cuts: Floats, shares: Floats) -> bool:
     widths = np.diff(cuts) / np.ptp(cuts)
     in_slivers = shares[:, 2:-1] @ (widths < 1e-3)
     low, high = np.quantile(cuts, [0.1, 0.9])
-    return len(cuts) > 12 and high - low > 0.3 * np.ptp(cuts) and in_slivers.max() < 0.25
+    return bool(len(cuts) > 12 and high - low > 0.3 * np.ptp(cuts) and in_slivers.max() < 0.25)
 
 
 def _draw_categories(

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swift_spark.base.arrays import narrow, widen
+from swift_spark.base.arrays import widen
 from swift_spark.counts.cells import WHOLE, Slice
-from swift_spark.counts.statistics import LABELS, N_LABELLED
+from swift_spark.counts.labelled import compare_labels, n_labels, with_labels_of, with_lost_labels
 from swift_spark.counts.summary import Summary
 
 
@@ -34,8 +34,8 @@ class Stretch(NamedTuple):
 class Restated(NamedTuple):
     """The stretches that hold from now on, in order.
 
-    Of those that have fewer rows in the source, `kept` has the starts whose stored counts stay, and
-    `shrunk` the others.
+    Of those that have lost rows or labels in the source, `kept` has the starts whose stored counts
+    stay, and `shrunk` the others.
     """
 
     stretches: list[Stretch]
@@ -64,12 +64,14 @@ def restate(
         # Retention deletes from the oldest row on, so it can only have cut into the first period.
         was_cut_into = not first and position > 0
 
-        if n_new == n_fewer == 0 and _n_labels(new) < _n_labels(old.whole):  # Only labels are gone.
-            is_replaced = (
-                forced_from is not None and old.start >= forced_from and _n_labels(new) > 0
-            )
-        elif n_new + n_fewer == 0:  # Every stored row may still be there.
+        if n_new + n_fewer == 0:  # Every stored row may still be there.
             is_replaced = True
+            n_gone, n_corrected = compare_labels(old.whole, new)
+            is_forced = forced_from is not None and old.start >= forced_from
+            if n_gone and not (is_forced and n_labels(new)):
+                is_poorer = n_labels(new) < n_labels(old.whole) and n_corrected <= n_gone
+                kept += [old.start] * is_poorer
+                found[old.start] = _short_of_labels(within[0], old if is_poorer else within[0])
         elif not within or old.start == forced_from:
             is_replaced = bool(within)
         elif within[0].start > old.start:  # Its first periods are gone.
@@ -85,7 +87,7 @@ def restate(
             shrunk += [old.start] * (n_fewer > 0)
             continue
         kept.append(old.start)
-        found[old.start] = old = _with_lost_labels(_up_to_new_rows(old, within))
+        found[old.start] = old = _up_to_new_rows(_short_of_labels(old, old), within)
         for each in within:
             if old.start < each.start < old.end:
                 del found[each.start]
@@ -98,20 +100,10 @@ def _new_rows(old: Summary, new: Summary) -> int:
     return int(np.add.reduceat(gains, old.layout.starts[:-1]).max())
 
 
-def _n_labels(summary: Summary) -> int:
-    return int(summary.statistics[LABELS][N_LABELLED]) if LABELS in summary.statistics else 0
-
-
-def _with_lost_labels(kept: Stretch) -> Stretch:
-    """Note the rows that have no label, and can now never get one."""
-
-    def marked(each: Summary) -> Summary:
-        if LABELS not in each.statistics:
-            return each
-        labels = narrow(np.array([_n_labels(each), each.n_rows - _n_labels(each)]))
-        return replace(each, statistics={**each.statistics, LABELS: labels})
-
-    return kept._replace(cells={where: marked(each) for where, each in kept.cells.items()})
+def _short_of_labels(rows: Stretch, labelled: Stretch) -> Stretch:
+    """Return one stretch's rows with another's labels, which are all that they will get."""
+    cells = {k: with_labels_of(x, labelled.cells.get(k)) for k, x in rows.cells.items()}
+    return rows._replace(cells={where: with_lost_labels(each) for where, each in cells.items()})
 
 
 def _up_to_new_rows(old: Stretch, within: Sequence[Stretch]) -> Stretch:

@@ -8,7 +8,7 @@ import xgboost
 from sklearn.ensemble import RandomForestRegressor
 
 from swift_spark import SWIFTMonitor
-from swift_spark.signals.performance.figures import NO_BACKTEST, NO_BETTER, ROSY
+from swift_spark.signals.performance.figures import NO_BACKTEST, NO_BETTER, ROSY, SELECTED
 from tests import support
 from tests.performance import outcomes
 from tests.performance.outcomes import TASKS, by_metric, oracle
@@ -61,6 +61,20 @@ def test_the_interval_widens_by_the_backtest_which_also_says_when_estimates_are_
     by_inputs, by_outcomes = estimate(0, 1), estimate(0.6, 0)
     assert by_outcomes.high - by_outcomes.low > 4 * (by_inputs.high - by_inputs.low)
     assert (pd.isna(by_inputs.note), by_outcomes.note) == (True, NO_BETTER)
+
+
+def test_a_reference_whose_labels_are_early_or_chosen_is_not_taken_at_its_word():
+    rows, (later, truth) = outcomes.table("binary", 12_000, days=24), weekly("binary", 1, 20_000)
+    monitor = SWIFTMonitor(outcomes.model("binary"))
+    with pytest.warns(UserWarning, match="In 9 of the reference's periods, labels seem"):
+        monitor.fit(
+            rows.assign(y=rows.y.mask((rows.ts.dt.day > 15) & (rows.y == 0))), "ts", label_col="y"
+        )
+    assert by_metric(monitor.test(later)).estimated.tolist() == pytest.approx(
+        truth.tolist(), abs=0.02
+    )
+    monitor.fit(rows.assign(y=rows.y.where(rows.p < 0.6)), "ts", label_col="y")
+    assert all(SELECTED in note for note in monitor.test(later).performance().note)
 
 
 def test_a_slice_keeps_the_gap_that_it_had_in_the_reference():

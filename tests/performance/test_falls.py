@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from swift_spark import SWIFTMonitor
 from swift_spark.errors import UnknownKeyError
 from swift_spark.signals.performance.figures import LOPSIDED, TOO_FEW
 from tests.app.lake import text_of
@@ -81,8 +82,32 @@ def test_labels_that_are_few_or_lopsided_give_no_verdict(is_labelled, note):
     rows = outcomes.day("binary", 0, 5000, changed=0.4)
     result = outcomes.monitor("binary").test(rows.assign(y=rows.y.where(is_labelled(rows))))
     assert result.has_drift == (note is None)
-    for each in (TOO_FEW, LOPSIDED):
-        assert (each[1:] in text_of(result)) == (each == note)
+    doubts = [x for x in (TOO_FEW, LOPSIDED) if x in str(by_metric(result).note["accuracy"])]
+    assert doubts == [note] * bool(note)
+    assert all(each[1:] in text_of(result) for each in doubts)
+
+
+def test_a_few_wild_labels_hide_no_fall():
+    rows = outcomes.day("regression", 0, 600)
+    for shift in (0, 1.5):
+        wild = rows.assign(y=(rows.y + shift).mask(rows.index % 300 == 0, 999))
+        assert by_metric(outcomes.monitor("regression").test(wild)).cause["mae"] == "outcome"
+
+
+def test_rare_positives_that_are_late_or_few_raise_no_alarm():
+    def rare(n, seed, shift=-3.6):
+        return outcomes.table("binary", n, seed, shift=shift)
+
+    monitor = SWIFTMonitor(outcomes.model("binary")).fit(rare(30_000, 0), label_col="y")
+    rows = rare(30_000, 1)
+    assert rows.y.mean() < 0.04
+    for is_pending in (rows.y == 1, (rows.y == 1) & (rows.index % 2 == 0)):
+        found = monitor.test(rows.assign(y=rows.y.mask(is_pending))).performance()
+        assert set(found.status) == {"ok"}
+        assert all(LOPSIDED in note for note in found.note)
+    one_miss = rows[:100].assign(y=(rows.p[:100].rank(method="first") == 1).astype(int))
+    found = by_metric(monitor.test(one_miss)).loc["roc_auc"]
+    assert (found.realised < 0.2, found.status, TOO_FEW in found.note) == (True, "ok", True)
 
 
 def test_accepting_a_feature_takes_in_what_it_foretells_but_no_changed_outcome():

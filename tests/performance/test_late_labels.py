@@ -113,6 +113,21 @@ def test_what_retention_takes_from_either_source_stays_counted(spark, tmp_path):
     assert "lost rows or labels of 2 days" in text_of(report)
 
 
+def test_labels_outlast_a_late_row_and_give_way_to_corrections(spark, tmp_path):
+    lake, rows, tracking = LabelledLake(tmp_path), traffic(3), {"window": "day"}
+    lake.land(rows[1:], rows.assign(y=rows.y.mask(rows.index >= 150, 1 - rows.y))[:300])
+    lake.run(3, tracking=tracking)
+    lake.land(rows, rows[151:300])
+    found = whole(lake.run(3, tracking=tracking), "accuracy")
+    right = ((rows.p >= 0.5) == rows.y).to_numpy()
+    assert found.realised[:2].tolist() == pytest.approx(
+        [right[1:150].mean(), right[151:300].mean()]
+    )
+    assert found.labelled_share.tolist() == [149 / 150, 149 / 150, 0]
+    report = lake.run(3, tracking=tracking | {"label_horizon": 1})
+    assert "If labels take over 1 day, raise tracking.label_horizon" in text_of(report)
+
+
 def test_a_fit_joins_a_csv_file_of_labels_and_refuses_a_key_that_stands_twice(spark, tmp_path):
     lake, rows = LabelledLake(tmp_path), traffic(8)
     outcomes.model("binary").save_model(tmp_path / "model.txt")

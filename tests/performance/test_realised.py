@@ -139,6 +139,22 @@ def test_a_model_that_numbers_its_classes_finds_their_names():
     assert_realised(by_metric(monitor.test(named)).realised, expected_of("binary", rows))
 
 
+def test_a_model_that_scores_the_class_0_is_turned_round():
+    """Spark's StringIndexer trains it so, if 1 is the more frequent label."""
+    rows = outcomes.table("binary", 2000)
+    rows["y"] = 1 - rows.y
+    for logged in (None, "p"):
+        with pytest.warns(UserWarning, match="taken to score the class 0"):
+            monitor = SWIFTMonitor(outcomes.model("binary")).fit(
+                rows, prediction_col=logged, label_col="y"
+            )
+        assert_realised(
+            by_metric(monitor.test(rows)).realised, oracle("binary", rows.y, 1 - rows.p)
+        )
+    with pytest.raises(ConfigError, match=r"decision_threshold of 0\.5\. Fit again"):
+        monitor.set_params(decision_threshold=0.2).test(rows)
+
+
 def test_a_transformed_target_needs_its_logged_prediction():
     rows = outcomes.table("regression", 2000)
     trees = HistGradientBoostingRegressor(max_iter=9)

@@ -14,7 +14,6 @@ from swift_spark.counts.cells import WHOLE, Slice
 from swift_spark.counts.summary import Summary
 from swift_spark.signals.performance.figures import Backtested, stacked
 from swift_spark.signals.performance.signal import Performance
-from swift_spark.signals.performance.trust import are_enough
 
 _LENGTHS = {"hour": (1, 24, 168, 672), "day": (1, 7, 28), "week": (1, 4), "month": (1,)}
 _LEAST_STRETCHES = 4
@@ -30,7 +29,7 @@ def gaps(signal: Performance, summary: Summary) -> tuple[Floats, Floats]:
     """Return by how much some rows' labels beat their estimates, and the variance of that."""
     counted = signal.gauge.read(stacked([summary], signal.statistics))
     found = signal.estimator.metrics(counted)
-    variance = (found.by_outcomes + found.by_inputs * (1 - counted.share)) / counted.share
+    variance = found.variance_of_gap(counted.share)
     return np.nan_to_num(found.realised - found.estimated)[0], np.nan_to_num(variance, nan=1)[0]
 
 
@@ -62,7 +61,7 @@ def _backtest(
     each = stacked(periods[-n_stretches * length :], signal.statistics)
     sums = {k: widen(x).reshape(n_stretches, length, -1).sum(axis=1) for k, x in each.items()}
     counted = signal.gauge.read(sums)
-    found, is_judged = signal.estimator.metrics(counted), are_enough(counted, signal.usual_share)
+    found, is_judged = signal.estimator.metrics(counted), signal.trust.are_enough(counted)
     if (n := int(is_judged.sum())) < _LEAST_STRETCHES:
         return None
     errors = found.realised - found.estimated - offsets
@@ -71,7 +70,7 @@ def _backtest(
     def mean(values: Floats) -> Floats:
         return np.asarray((weights * np.nan_to_num(values)).sum(axis=0) / weights.sum(axis=0))
 
-    noise = (found.by_outcomes + found.by_inputs * (1 - counted.share)) / counted.share
+    noise = found.variance_of_gap(counted.share)
     # Both were fitted to these stretches, which costs each a degree of freedom.
     squares = mean(errors**2) * n / (n - 1)
     beyond = np.nan_to_num(squares - mean(noise)).clip(0)

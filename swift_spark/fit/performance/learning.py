@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.special import expit, logit
 
 from swift_spark.base.arrays import Floats, Ints
 from swift_spark.counts.cells import WHOLE, Slice
+from swift_spark.counts.labelled import with_labels_of
 from swift_spark.counts.lookup import Intervals
 from swift_spark.counts.summary import Summary
 from swift_spark.errors import DataError
@@ -19,7 +21,7 @@ from swift_spark.fit.performance.backtest import gaps, track_records
 from swift_spark.fit.performance.chances import chances
 from swift_spark.fit.performance.responses import responses
 from swift_spark.fit.performance.task import Task
-from swift_spark.scan.worker.labels import BINARY, REGRESSION
+from swift_spark.scan.worker.labels import BINARY, LEAST_CHANCE, REGRESSION
 from swift_spark.scan.worker.performance import LossTrees
 from swift_spark.signals.examples import Examples
 from swift_spark.signals.performance.figures import stacked
@@ -34,7 +36,8 @@ BySlice = Mapping[Slice, Mapping[int | None, Summary]]
 # Estimates need few buckets. The realised AUC needs many, since rows in one bucket count as ties.
 _QUANTILES, _FINE_QUANTILES = 128, 1024
 _MOST_FEATURES = 64
-_LEAST_CHANCE = float(np.finfo(float).eps)
+# With this part of the labelled share of the better periods, one has all that will come.
+_FULL = 0.98
 
 
 class Learner:
@@ -79,7 +82,11 @@ class Learner:
         self._halves = loss_trees.Halves(np.zeros(0))
         if task.kind == BINARY:
             logits = _mean_logits(cuts, everywhere).tolist()
-            estimator = {"threshold": threshold, "logits": logits, "chances": [0.5] * len(logits)}
+            estimator = {
+                "threshold": threshold,
+                "logits": logits,
+                "chances": expit(logits).tolist(),
+            }
         else:
             periods = periods[rows] if len(periods) else periods
             self._halves = loss_trees.Halves.of(periods, self._profile.layout.calendar)
@@ -91,15 +98,20 @@ class Learner:
             "gauge": gauge,
             "estimator": estimator,
             "usual_share": 1.0,
-            "reference": [1.0] * (5 if task.kind == BINARY else 2),
+            "rarest": 0.5
+            if task.kind == REGRESSION
+            else min(mean := came_true.mean().item(), 1 - mean),
+            "reference": [],
             "responses": [],
         }
 
     def finish(self, by_slice: BySlice, *, is_rosy: bool) -> BySlice:
         """Complete `learned`. Return the counts, each period's by the trees that never saw it."""
         layout = next(iter(by_slice[WHOLE].values())).layout
-        profile, whole = replace(self._profile, layout=layout), [*by_slice[WHOLE].values()]
-        signal, total = Performance(profile, self.learned), Summary.total(layout, whole)
+        profile = replace(self._profile, layout=layout)
+        signal = Performance(profile, self.learned)
+        by_slice = self._matured(signal, by_slice)
+        total = Summary.total(layout, [*by_slice[WHOLE].values()])
         counted = signal.gauge.read(stacked([total], signal.statistics))
         learned = {**self.learned, "usual_share": float(counted.share[0, 0]), "is_rosy": is_rosy}
         if self._serving.task == BINARY:
@@ -126,7 +138,7 @@ class Learner:
             return score_buckets(predictions, "", n_quantiles).decision_points
         logits = logit(predictions.clip(1e-7, 1 - 1e-7))
         cuts = np.unique(expit(score_buckets(logits, "", n_quantiles).decision_points))
-        return np.asarray(cuts[(cuts > _LEAST_CHANCE) & (cuts < 1)])
+        return np.asarray(cuts[(cuts > LEAST_CHANCE) & (cuts < 1)])
 
     def _trees(
         self, buckets: Ints, cuts: Floats, highest: Floats, losses: Floats, half_of: Ints
@@ -158,6 +170,28 @@ class Learner:
             "losses": np.array([usual, losses.var(axis=1) * unexplained]).tolist(),
         }
 
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _matured(self, signal: Performance, by_slice: BySlice) -> BySlice:
+        """Leave out the labels of periods that have fewer than others, and lopsided ones."""
+        starts, whole = zip(*by_slice[WHOLE].items(), strict=True)
+        counted = signal.gauge.read(stacked(whole, signal.statistics))
+        shares = np.nan_to_num(counted.share[:, 0])
+        is_full = shares >= _FULL * np.quantile(shares[shares > 0], 0.75)
+        full = Summary.total(whole[0].layout, [*compress(whole, is_full)])
+        is_even = signal.trust.are_even(
+            counted, signal.gauge.read(stacked([full], signal.statistics))
+        )
+        early = {*compress(starts, (shares > 0) & ~is_full & ~is_even[:, 0])}
+        if len(early) > len(starts) / 20:
+            self.notes.append(
+                f"In {len(early):,} of the reference's periods, labels seem to have come for one "
+                "outcome sooner than for the other. Those labels are left out."
+            )
+        return {
+            where: {at: with_labels_of(x, None) if at in early else x for at, x in periods.items()}
+            for where, periods in by_slice.items()
+        }
+
     def _held_out(self, signal: Performance, start: int | None, summary: Summary) -> Summary:
         own = int(self._halves.at(-np.inf if start is None else start))
         return replace(summary, statistics=signal.gauge.by_one_half(summary.statistics, 1 - own))
@@ -178,7 +212,7 @@ def _mean_logits(cuts: Floats, predictions: Floats) -> Floats:
     known = predictions[~np.isnan(predictions)]
     edges, buckets = logit(cuts), Intervals(cuts).locate(known, "")
     found = np.r_[edges[0], edges[0], (edges[1:] + edges[:-1]) / 2, edges[-1]]
-    sums = np.bincount(buckets, logit(known.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)), len(found))
+    sums = np.bincount(buckets, logit(known.clip(LEAST_CHANCE, 1 - LEAST_CHANCE)), len(found))
     sizes = np.bincount(buckets, minlength=len(found))
     return np.asarray(np.divide(sums, sizes, out=found, where=sizes > 0))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from swift_spark.base.arrays import Floats, Ints
 from swift_spark.counts.lookup import NULL_BUCKET
-from swift_spark.scan.worker.labels import LOGGED_NEGATIVE, MULTICLASS
+from swift_spark.scan.worker.labels import MULTICLASS
 from swift_spark.signals.examples import Examples
 from swift_spark.signals.performance.parts import Response
 from swift_spark.signals.performance.signal import Performance
@@ -46,8 +46,10 @@ class _Predicted:
 
     def __init__(self, signal: Performance, examples: Examples) -> None:
         self._gauge, self._outputs = signal.gauge, np.sort(examples.outputs[0])
-        logged = np.sort(examples.logged[np.isfinite(examples.logged)])
-        self._logged = logged[::-1] if self._gauge.serving.link == LOGGED_NEGATIVE else logged
+        known = np.flatnonzero(np.isfinite(examples.logged))
+        outputs, logged = examples.outputs[0, known], examples.logged[known]
+        is_against = len(known) and (outputs - outputs.mean()) @ (logged - logged.mean()) < 0
+        self._logged = np.sort(logged)[:: -1 if is_against else 1]
 
     def of(self, outputs: Floats) -> Ints:
         serving, logged = self._gauge.serving, self._logged

@@ -19,7 +19,6 @@ from swift_spark.scan.worker.inputs import Input
 from swift_spark.scan.worker.labels import (
     BINARY,
     LOGGED,
-    LOGGED_NEGATIVE,
     MULTICLASS,
     REGRESSION,
     Serving,
@@ -46,7 +45,7 @@ class Task:
         self.column, self._position, self._scale = column, frame.position(column), forest.scale
         scale = forest.scale.removeprefix(_UNCALIBRATED)
         self._link = (_OF_CLASSIFIERS | _OF_REGRESSORS).get(scale)
-        self.notes, self.classes = list[str](), list[Label]()
+        self.notes, self.classes, self._is_flipped = list[str](), list[Label](), False
         if forest.classes and scale not in _OF_CLASSIFIERS:
             raise ConfigError("The model predicts several values, so leave label_col unset.")
         if "prediction" not in scale:
@@ -69,13 +68,23 @@ class Task:
         return Input(self.column, self._position, None, label_lookup(self.classes))
 
     def settle(self, outputs: Floats, labels: Floats) -> Floats:
-        """Let the class that the model scores higher be the positive one. Return the new labels."""
-        if self.kind != BINARY or self.classes == [0, 1]:
-            return labels
+        """Find which of two classes the model scores higher. Return the labels as they then stand.
+
+        That class is the positive one, except among numbers, which an indexer may have reordered.
+        """
         known = ~np.isnan(labels)
-        if _correlation(outputs[0, known], labels[known]) * np.sqrt(known.sum()) < -3:
-            self.classes, labels = self.classes[::-1], 1 - labels
+        z = _correlation(outputs[0, known], labels[known]) * np.sqrt(known.sum())
+        if self.kind != BINARY or z > -3:
+            return labels
+        if isinstance(self.classes[0], str):
+            self.classes = self.classes[::-1]
             self.notes.append(f"The model's positive class is {self.classes[1]!r}.")
+            return 1 - labels
+        self._is_flipped = True
+        self.notes.append(
+            f"The model's output falls with the label, so it is taken to score the class "
+            f"{self.classes[0]}. If it does not, check {self.column!r}."
+        )
         return labels
 
     def serving(
@@ -87,9 +96,9 @@ class Task:
             known = np.isfinite(logged)
             objection = next(self._objections(outputs[0, known], logged[known]), None)
             if objection is None:
-                is_negative = _correlation(outputs[0, known], logged[known]) < 0
-                is_negative &= self.kind == BINARY
-                return Serving(self.kind, LOGGED_NEGATIVE if is_negative else LOGGED)
+                is_against = _correlation(outputs[0, known], logged[known]) < 0
+                is_flipped = self.kind == BINARY and is_against != self._is_flipped
+                return Serving(self.kind, LOGGED, is_flipped)
             if own:
                 self.notes.append(
                     f"Performance is that of the model's own output, since {logged_name!r} "
@@ -105,7 +114,7 @@ class Task:
             )
         if self._scale.startswith(_UNCALIBRATED):
             self.notes.append("Performance is that of the trees before their calibration.")
-        return Serving(self.kind, own)
+        return Serving(self.kind, own, self._is_flipped)
 
     def _objections(self, outputs: Floats, logged: Floats) -> Iterator[str]:
         if self.kind == MULTICLASS:

@@ -15,28 +15,31 @@ from swift_spark.scan.worker.inputs import Input
 from swift_spark.scan.worker.trees import BucketTrees, Runner
 
 BINARY, MULTICLASS, REGRESSION = "binary", "multiclass", "regression"
-LOGGED, LOGGED_NEGATIVE = "logged", "logged for the negative class"
+LOGGED = "logged"
 
 # scikit-learn's bound, so that a sure mistake costs what it does there.
-_LEAST_CHANCE = float(np.finfo(float).eps)
+LEAST_CHANCE = float(np.finfo(float).eps)
 
 
 class Serving(NamedTuple):
-    """The model's task, and the link from its raw outputs, or the log, to its predictions."""
+    """The model's task, and the link from its raw outputs, or the log, to its predictions.
+
+    If it `is_flipped`, that gives the probability of the negative class.
+    """
 
     task: str
     link: str
+    is_flipped: bool = False
 
     @property
     def is_logged(self) -> bool:
-        return self.link in (LOGGED, LOGGED_NEGATIVE)
+        return self.link == LOGGED
 
     def predictions(self, outputs: Floats, logged: Floats) -> Floats:
         """Return values or probabilities, as (outputs, rows). NaN is none."""
         with np.errstate(over="ignore"):
             found = {
                 LOGGED: lambda: logged[None],
-                LOGGED_NEGATIVE: lambda: 1 - logged[None],
                 "identity": lambda: outputs,
                 "exp": lambda: np.exp(outputs),
                 "logistic": lambda: 1 / (1 + np.exp(-outputs)),
@@ -46,6 +49,7 @@ class Serving(NamedTuple):
         found = np.where(np.abs(found) < 1e60, found, np.nan)
         if self.task == MULTICLASS:
             return np.asarray(found / found.sum(axis=0))
+        found = 1 - found if self.is_flipped else found
         return found.clip(0, 1) if self.task == BINARY else found
 
     def judge(self, predictions: Floats, labels: Floats) -> tuple[Floats, Floats]:
@@ -58,7 +62,7 @@ class Serving(NamedTuple):
         else:
             came_true = (predictions.argmax(axis=0) == labels).astype(float)
             chances = predictions[labels.astype(int), np.arange(len(labels))]
-        log_losses = -np.log(chances.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE))
+        log_losses = -np.log(chances.clip(LEAST_CHANCE, 1 - LEAST_CHANCE))
         return came_true, np.stack([1 - came_true, log_losses])
 
 

@@ -177,7 +177,7 @@ class Sampler:
             yield from in_parts(some, HASHES, np.hstack([hashes, left_out]))
 
     def _first_tier(self, seen: Ints) -> int:
-        n_rows, crowded = seen.sum(), crowding(seen)
+        n_rows, crowded = float(seen.sum()), crowding(seen)
         if crowded < _CAUTION:  # The rows to come are likely as distinct, to within a tier.
             n_rows = max(n_rows, self._n_rows / 4)
         return min(int(self.sampling.first_tier(n_rows / crowded / _CAUTION)), self.top_tier)

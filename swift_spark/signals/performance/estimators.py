@@ -13,6 +13,7 @@ from swift_spark.signals.performance.gauge import N_HALVES, Counted, Gauge
 from swift_spark.signals.signal import Learned
 
 LOSSES = ("log_loss", "mae", "rmse")
+_WIDEST = 4
 
 
 class Metrics(NamedTuple):
@@ -24,6 +25,8 @@ class Metrics(NamedTuple):
         The variance that the draw of the rows causes, and that of their labels if all had one.
     seen
         The latter again, or more, going by the labels that are there with any outliers.
+    sizes
+        The labelled rows of the rarest kind that the realised value rests on.
     """
 
     estimated: Floats
@@ -31,6 +34,11 @@ class Metrics(NamedTuple):
     by_inputs: Floats
     by_outcomes: Floats
     seen: Floats
+    sizes: Floats
+
+    def variance_of_gap(self, share: Floats) -> Floats:
+        """Return that of realised less estimated, if this share of the rows has a label."""
+        return (self.by_outcomes + self.by_inputs * (1 - share)) / share
 
 
 class Estimator(ABC):
@@ -79,7 +87,8 @@ class Calibrated(Estimator):
         mean = np.einsum("cmyb,yb->cmb", influence, self._shares)
         gaps = np.square(influence[:, :, 1] - influence[:, :, 0])
         surprises = np.einsum("cyb,yb->cb", counted.outcomes, np.square(1 - self._shares))
-        realised = np.column_stack([_auc(counted.fine)[0], self._ratios(counted.outcomes)[0]])
+        ratios, sizes = self._ratios(counted.outcomes)
+        realised = np.column_stack([_auc(counted.fine)[0], ratios])
         realised[:, -1] = counted.means[:, 3]
         return Metrics(
             estimated,
@@ -87,6 +96,7 @@ class Calibrated(Estimator):
             np.einsum("cmb,cb->cm", np.square(mean), counted.predicted),
             np.einsum("cmb,cb->cm", gaps, counted.predicted * self._shares.prod(axis=0)),
             np.einsum("cmb,cb->cm", gaps, surprises / counted.share),
+            np.column_stack([counted.outcomes.sum(axis=2).min(axis=1), sizes]),
         )
 
     def _influence(self, predicted: Floats) -> tuple[Floats, Floats]:
@@ -132,14 +142,11 @@ class Foretold(Estimator):
         foretold, realised = mean(1), counted.means[:, 2:4]
         # The trees can foretell less than nothing for a few rows, or over all of them wrong.
         estimated = foretold.clip(self._usual / 100, [1 if self._has_classes else np.inf, np.inf])
-        growth = (estimated / self._usual) ** (1 if self._has_classes else 2)
-        by_inputs, by_outcomes = (mean(2) - foretold**2).clip(0), self._unexplained * growth
-        seen = (counted.means[:, 4:] - realised**2).clip(0)
-        found = Metrics(
-            estimated,
-            realised.copy(),
-            *(x / counted.n_rows for x in (by_inputs, by_outcomes, seen)),
-        )
+        by_inputs, by_outcomes = (mean(2) - foretold**2).clip(0), self._variance_at(estimated)
+        # Outliers widen their own error, but must not hide behind it if the reference had none.
+        seen = (counted.means[:, 4:] - realised**2).clip(0, _WIDEST * self._variance_at(realised))
+        variances = [each / counted.n_rows for each in (by_inputs, by_outcomes, seen)]
+        found = Metrics._make([estimated, realised.copy(), *variances, counted.n_labelled])
         if self._has_classes:
             for each in found[:2]:
                 each[:, 0] = 1 - each[:, 0]
@@ -150,3 +157,7 @@ class Foretold(Estimator):
             each[:, 1] /= 4 * found.estimated[:, 1] ** 2
         found.seen[:, 1] /= (found.estimated[:, 1] + found.realised[:, 1]) ** 2
         return found
+
+    def _variance_at(self, losses: Floats) -> Floats:
+        """Return a row's variance beyond what is foretold, where the mean losses are these."""
+        return np.asarray(self._unexplained * (losses / self._usual) ** (2 - self._has_classes))

@@ -16,7 +16,7 @@ from swift_spark.counts.summary import Summary
 from swift_spark.errors import DataError
 from swift_spark.scan.worker.labels import REGRESSION
 from swift_spark.signals.performance.signal import OVERREACH, Performance
-from swift_spark.signals.performance.trust import are_enough, are_even
+from swift_spark.signals.performance.trust import LEAST_OF_A_KIND
 
 COLUMNS = ("reference", "estimated", "low", "high", "realised", "labelled_share")
 CALIBRATION = ("mean_predicted", "mean_observed")
@@ -26,7 +26,8 @@ NO_BETTER = "in the backtest, the estimate was no better than assuming no change
 NO_BACKTEST = "no backtest, so the interval knows nothing of ordinary variation"
 TOO_FEW = "too few labels for a verdict"
 LOPSIDED = "the labelled rows are unlike the others, so they give no verdict"
-DROPPED = "the source has dropped rows, whose later labels cannot be counted"
+SELECTED = "in the reference only certain rows have a label, so the estimate is rough"
+DROPPED = "a source has dropped rows, so not all labels can be counted"
 
 _Z = 1.96
 
@@ -80,7 +81,7 @@ class Figures:
         self, cells: Sequence[Summary], slices: Sequence[Slice], lengths: Sequence[int]
     ) -> dict[str, Numbers]:
         """Return each column as (cells, metrics), given each cell's number of periods."""
-        signal, share = self._signal, self._signal.usual_share
+        signal, trust = self._signal, self._signal.trust
         references = [self._reference.get(where, self._reference[WHOLE]) for where in slices]
         own, usual = (stacked(each, signal.statistics) for each in (cells, references))
         counted, known = signal.gauge.read(own), signal.gauge.read(usual)
@@ -110,11 +111,12 @@ class Figures:
             own[LABELS][:, [N_LABELLED]] / n_rows,
             *counted.means.T[:2, :, None],
         )
-        is_enough = are_enough(counted, share)
+        is_enough = trust.are_enough(counted)
         remarks = {
             DROPPED: own[LABELS][:, [N_LOST]] > 0,
-            TOO_FEW: (counted.n_labelled > 0) & ~is_enough,
-            LOPSIDED: is_enough & ~are_even(counted, known, share, signal.estimator.order()),
+            TOO_FEW: (counted.n_labelled > 0) & ~(is_enough & (now.sizes >= LEAST_OF_A_KIND)),
+            LOPSIDED: is_enough & ~trust.are_even(counted, known),
+            SELECTED: trust.are_enough(known) & ~trust.are_even(known),
             ROSY: signal.learned["is_rosy"],
             NO_BACKTEST: [[each is None] for each in tests],
             NO_BETTER: ~np.array([x.is_useful if x else [True] * len(most) for x in tests]),

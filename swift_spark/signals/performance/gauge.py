@@ -13,7 +13,7 @@ from swift_spark.base.names import hashed
 from swift_spark.base.words import MISSING
 from swift_spark.counts.codec import pack, unpack
 from swift_spark.counts.lookup import NULL_BUCKET, Intervals, Label, Labels, Lookup
-from swift_spark.counts.statistics import Statistics, draws_per_row
+from swift_spark.counts.statistics import LABELS, OUTCOMES, Statistics, draws_per_row
 from swift_spark.scan.worker.accumulators import Accumulator
 from swift_spark.scan.worker.labels import BINARY, Labelling, Serving
 from swift_spark.scan.worker.performance import (
@@ -91,8 +91,10 @@ class Gauge:
             f"expected {name}", self.serving, [self.predictions, *self.loss_lookups], self.trees
         )
         self.labelling = Labelling(self.serving, profile.trees)
-        self._counts = OutcomeCounts(f"outcomes {name}", self.serving, Intervals(fine))
-        self._sums = OutcomeSums(f"losses {name}", np.array(kept["units"], float).reshape(6))
+        self._counts = OutcomeCounts(f"{OUTCOMES} {name}", self.serving, Intervals(fine))
+        self._sums = OutcomeSums(
+            f"{LABELS} summed {name}", np.array(kept["units"], float).reshape(6)
+        )
         self.accumulators: list[Accumulator] = [LabelCounts(), self._counts, self._sums]
         self.sampled: list[Sampled] = []
         if profile.trees is None or (self.serving.is_logged and self.serving.task == BINARY):

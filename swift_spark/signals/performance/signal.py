@@ -16,7 +16,7 @@ from swift_spark.signals.explanation import format_effect
 from swift_spark.signals.performance.estimators import LOSSES, estimator_of
 from swift_spark.signals.performance.gauge import Gauge, arrays_of
 from swift_spark.signals.performance.parts import Response
-from swift_spark.signals.performance.trust import are_enough, are_even
+from swift_spark.signals.performance.trust import LEAST_OF_A_KIND, Trust
 from swift_spark.signals.profile import Profile
 from swift_spark.signals.signal import Learned, Move, Moves, Signal
 from swift_spark.stats.pairs import Pairs
@@ -54,8 +54,6 @@ class Performance(Signal):
     ----------
     signs
         For each metric, 1 if higher is worse, and else -1.
-    usual_share
-        The labelled share of the reference.
     """
 
     kind = "performance"
@@ -66,7 +64,8 @@ class Performance(Signal):
         self.learned, self.gauge = learned, Gauge(profile, learned["gauge"])
         self.accumulators, self.sampled = self.gauge.accumulators, self.gauge.sampled
         self.estimator = estimator_of(self.gauge, learned["estimator"])
-        self.names, self.usual_share = self.estimator.names, float(learned["usual_share"])
+        self.names = self.estimator.names
+        self.trust = Trust(float(learned["usual_share"]), learned["rarest"], self.estimator.order())
         self.signs = np.array([1 if name in LOSSES else -1 for name in self.names])
         self._responses = dict(learned["responses"])
 
@@ -76,7 +75,7 @@ class Performance(Signal):
 
     @property
     def spreads(self) -> Floats:
-        usual = np.array(self.learned["reference"], float)
+        usual = np.array(self.learned["reference"] or [1] * len(self.names), float)
         distances = np.where(self.signs > 0, usual, np.maximum(1 - usual, _LEAST_DISTANCE))
         return np.where(distances > 0, distances, 1) * _NOTABLE_PART / MIN_EFFECT
 
@@ -106,7 +105,7 @@ class Performance(Signal):
         found = self.falls(pairs)
         realised = found.foretold + found.unforeseen
         # A part of the labels varies more than the backtest's whole windows did.
-        weight = np.sqrt(np.minimum(found.share / self.usual_share, 1))
+        weight = np.sqrt(np.minimum(found.share / self.trust.usual_share, 1))
         return np.array(
             (
                 np.maximum(found.unforeseen, 0) * weight,
@@ -185,11 +184,10 @@ class Performance(Signal):
         foretold[(a.n_rows * b.n_rows)[:, 0] == 0] = np.nan
         variance = np.nan_to_num(by_inputs / b.draws + before.by_inputs / a.draws)
 
-        has_labels = are_enough(a, self.usual_share) & ~np.isnan(before.realised - before.estimated)
-        usual_gap = np.where(has_labels, before.realised - before.estimated, 0)
-        is_trusted = are_enough(b, self.usual_share) & are_even(
-            b, a, self.usual_share, self.estimator.order()
-        )
+        has_labels = self.trust.are_enough(a) & (before.sizes >= LEAST_OF_A_KIND)
+        usual_gap = np.where(has_labels, np.nan_to_num(before.realised - before.estimated), 0)
+        is_trusted = self.trust.are_enough(b) & (after.sizes >= LEAST_OF_A_KIND)
+        is_trusted &= self.trust.are_even(b, a)
         unforeseen = (after.realised - after.estimated - usual_gap) * self.signs
         unsure = (
             np.fmax(after.by_outcomes, after.seen) / b.share
