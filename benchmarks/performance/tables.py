@@ -29,7 +29,7 @@ def print_errors(weeks: pd.DataFrame) -> None:
     ratios = table.drop(columns=NO_CHANGE).div(table[NO_CHANGE], axis=0)
     ratios = ratios.dropna(subset=PEER)  # It has no log loss.
     by_set = ratios.groupby("set", sort=False).agg(lambda each: each.mean(skipna=False))
-    shown = _with_groups(by_set).map("{:.2f}".format, na_action="ignore")
+    shown = _with_groups(by_set).map("{:.3f}".format, na_action="ignore")
     print_table(f'Error as a ratio to "{NO_CHANGE}", over the metrics that {PEER} has', shown)
 
 

@@ -11,7 +11,7 @@ from swift_spark.base.periods import DAY, Calendar
 from swift_spark.errors import ConfigError, SwiftError
 from swift_spark.signals.performance.figures import DROPPED
 from tests import support
-from tests.app.lake import LIVE, Lake, assert_same_tables, text_of
+from tests.app.lake import LIVE, Lake, assert_same_tables, of_x, text_of
 from tests.performance import outcomes
 from tests.performance.outcomes import whole
 
@@ -150,6 +150,22 @@ def test_a_fit_joins_a_csv_file_of_labels_and_refuses_a_key_that_stands_twice(sp
     labels.rename(columns={"ID": "ident"}).to_csv(tmp_path / "labels.csv", index=False)
     with pytest.raises(SwiftError, match=r"going by the labels\. .* 'id'"):
         job.run()
+
+
+def test_a_refit_with_labels_keeps_the_history_and_judges_the_open_window(lake):
+    rows, monitor = traffic(10, changed_from=7), SWIFTMonitor(outcomes.model("binary"))
+    reference = outcomes.table("binary", 6000, days=56)
+    for label_col, held in ((None, rows), ("y", rows[150:])):
+        monitor.fit(reference, "ts", slice_by="shop", label_col=label_col)
+        monitor.save(lake.folder / "monitor.json")
+        lake.hold(held)
+        report = lake.run(10)
+    found = whole(report, "roc_auc")
+    assert (of_x(report, "n_rows"), found.status.tolist()) == (
+        [1050, 450],
+        ["no data", "new drift"],
+    )
+    assert "which is still open: roc_auc" in report.verdict
 
 
 def test_a_config_must_agree_with_its_monitor(lake):

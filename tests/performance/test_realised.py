@@ -59,6 +59,18 @@ def test_a_fit_on_spark_gives_that_on_pandas(task, on_spark):
     pd.testing.assert_frame_equal(*found)
 
 
+def test_features_in_a_vector_and_a_fit_by_week(on_spark):
+    def packed(rows):
+        return rows[["ts", "y"]].assign(features=list(rows[NUMBERS].to_numpy(float)))
+
+    training, reference, rows = (outcomes.table("regression", 2000, seed) for seed in range(3))
+    model = support.train(training[NUMBERS], training.y)
+    monitor = SWIFTMonitor(model, features_col="features")
+    monitor.fit(on_spark(packed(reference)), "ts", "week", label_col="y")
+    found = by_metric(monitor.test(on_spark(packed(rows)))).realised
+    assert_realised(found, oracle("regression", rows.y, model.predict(rows[NUMBERS])))
+
+
 def test_each_window_and_slice_has_its_own_metrics():
     rows = pd.concat([outcomes.day("binary", i, changed=i / 4) for i in range(3)])
     found = outcomes.monitor("binary").track(rows, slice_by=["shop"]).performance()

@@ -93,14 +93,13 @@ class Learner:
             half_of = self._halves.of_rows(periods, len(rows))
             trees, estimator = self._trees(buckets[:, rows], cuts, highest, losses, half_of)
             gauge |= trees
+        rate = 0.5 if task.kind == REGRESSION else float(came_true.mean())
         self._is_worse_than_constant = _is_worse_than_constant(task.kind, highest, came_true)
         self.learned: Learned = {
             "gauge": gauge,
             "estimator": estimator,
             "usual_share": 1.0,
-            "rarest": 0.5
-            if task.kind == REGRESSION
-            else min(mean := came_true.mean().item(), 1 - mean),
+            "rarest": min(rate, 1 - rate),
             "reference": [],
             "responses": [],
         }
