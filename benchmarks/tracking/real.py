@@ -37,8 +37,7 @@ def _print(title: str, outcome: Outcome) -> None:
     print_table(
         f"{title}: faults not paged, by feature", tables.misses(outcome, ["set", "feature"])
     )
-    if outcome.trials["tool"].nunique() > 1:
-        print_table(f"{title}: beside the peers", tables.beside_peers(outcome))
+    print_table(f"{title}: beside any peers", tables.beside_peers(outcome))
 
 
 def main() -> None:
