@@ -24,6 +24,9 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "classic: left out by --connect, which cannot run it or adds nothing to it"
     )
+    config.addinivalue_line(
+        "markers", "study: a long test of our own logic, which the oldest stack leaves out"
+    )
 
 
 def pytest_collection_modifyitems(config, items):
@@ -44,7 +47,8 @@ def spark(request, tmp_path_factory):
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.memory": "2g",
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",  # Tests are short-lived.
+        # Tests are short-lived.
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.shuffle.partitions": "2",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("lake") / "a warehouse"),

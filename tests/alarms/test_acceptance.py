@@ -7,6 +7,8 @@ from swift_spark import SwiftError, SWIFTMonitor
 from tests import support
 from tests.alarms.traffic import NEW, ONGOING, after, column, days, track, volume, week_of, weeks
 
+pytestmark = pytest.mark.study
+
 
 def entry(date, signal="x", **more):
     return [{"signal": signal, "date": date, "reason": "New prices", **more}]

@@ -8,6 +8,8 @@ from swift_spark import SWIFTMonitor
 from tests import support
 from tests.alarms.traffic import LIVE, NEW, ONGOING, column, share_of_windows, track, week_of
 
+pytestmark = pytest.mark.study
+
 
 def in_shops(rows):
     return rows.assign(shop=np.random.default_rng(0).integers(50, size=len(rows)).astype(str))

@@ -7,7 +7,7 @@ import pytest
 from swift_spark import SWIFTMonitor
 from tests.alarms.traffic import NEW, ONGOING, column
 
-pytestmark = pytest.mark.filterwarnings("ignore:The reference has")
+pytestmark = [pytest.mark.study, pytest.mark.filterwarnings("ignore:The reference has")]
 ZONE = "America/New_York"
 FAULTS = {
     "one carrier": ("carrier", "EV"),

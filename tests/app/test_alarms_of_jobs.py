@@ -9,7 +9,7 @@ from swift_spark.errors import DataError, StorageError
 from swift_spark.storage.results_table import ResultsTable
 from tests.app.lake import DAILY, day, of_x, text_of
 
-pytestmark = pytest.mark.classic
+pytestmark = [pytest.mark.study, pytest.mark.classic]
 LATE = day(1, n=600, shift=2, seed=1)
 
 

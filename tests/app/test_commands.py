@@ -101,6 +101,7 @@ def test_a_mistake_gets_one_message(spark, config, tmp_path, capsys, arguments, 
     assert message in last_line
 
 
+@pytest.mark.study
 def test_the_demo_flags_the_harmful_drift_alone_and_makes_no_noise(tmp_path):
     import pandas as pd
 

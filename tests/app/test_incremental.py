@@ -14,6 +14,8 @@ from swift_spark.counts.cells import WHOLE
 from tests import support
 from tests.app.lake import DAILY, LIVE, Lake, assert_same_tables, day, exit_code, of_x
 
+pytestmark = pytest.mark.study
+
 
 def backfill_of(lake, day, **changes):
     other = Lake(lake.folder.with_name("backfill"))

@@ -59,6 +59,7 @@ def test_labels_that_belie_the_estimate_or_a_gain_raise_no_alarm():
         assert set(monitor.test(rows).performance().status) == {"ok"}
 
 
+@pytest.mark.study
 @pytest.mark.parametrize("task", TASKS)
 def test_sound_windows_keep_to_the_budget(task):
     rows = outcomes.table(task, 75_000, 7, start=outcomes.LIVE, days=150)

@@ -15,8 +15,6 @@ from tests.app.lake import LIVE, Lake, assert_same_tables, of_x, text_of
 from tests.performance import outcomes
 from tests.performance.outcomes import whole
 
-pytestmark = pytest.mark.classic
-
 
 class LabelledLake(Lake):
     """Its rows have an id, and their labels lie in a file of their own."""
@@ -57,6 +55,8 @@ def counted(monkeypatch):
     return spans
 
 
+@pytest.mark.study
+@pytest.mark.classic
 def test_twelve_runs_with_labels_30_days_late_equal_one_backfill(spark, tmp_path, counted):
     rows, tracking = traffic(84, changed_from=42), {"look_back": 0, "start": str(LIVE)}
     stepwise, at_once = (LabelledLake(tmp_path / name) for name in "ab")
@@ -100,6 +100,8 @@ def test_labels_in_the_input_are_found_within_the_horizon_even_if_only_swapped(l
     assert "Drift on 2024-04-06, found only now: mae" in report.verdict
 
 
+@pytest.mark.study
+@pytest.mark.classic
 def test_what_retention_takes_from_either_source_stays_counted(spark, tmp_path):
     lake, rows, tracking = LabelledLake(tmp_path), traffic(4), {"window": "day"}
     lake.land(rows, rows[(rows.index % 2 == 0) | (rows.index >= 450)])
@@ -113,6 +115,8 @@ def test_what_retention_takes_from_either_source_stays_counted(spark, tmp_path):
     assert "lost rows or labels of 2 days" in text_of(report)
 
 
+@pytest.mark.study
+@pytest.mark.classic
 def test_labels_outlast_a_late_row_and_give_way_to_corrections(spark, tmp_path):
     lake, rows, tracking = LabelledLake(tmp_path), traffic(3), {"window": "day"}
     lake.land(rows[1:], rows.assign(y=rows.y.mask(rows.index >= 150, 1 - rows.y))[:300])
@@ -152,6 +156,8 @@ def test_a_fit_joins_a_csv_file_of_labels_and_refuses_a_key_that_stands_twice(sp
         job.run()
 
 
+@pytest.mark.study
+@pytest.mark.classic
 def test_a_refit_with_labels_keeps_the_history_and_judges_the_open_window(lake):
     rows, monitor = traffic(10, changed_from=7), SWIFTMonitor(outcomes.model("binary"))
     reference = outcomes.table("binary", 6000, days=56)
@@ -168,6 +174,8 @@ def test_a_refit_with_labels_keeps_the_history_and_judges_the_open_window(lake):
     assert "which is still open: roc_auc" in report.verdict
 
 
+@pytest.mark.study
+@pytest.mark.classic
 def test_a_config_must_agree_with_its_monitor(lake):
     with pytest.raises(ConfigError, match="fitted without 'y'"):
         lake.run(1, label_col="y")
@@ -175,6 +183,8 @@ def test_a_config_must_agree_with_its_monitor(lake):
         lake.run(1, labels={"table": "labels", "key": "id"})
 
 
+@pytest.mark.study
+@pytest.mark.classic
 def test_mlflow_gets_the_metrics_again_when_labels_arrive(spark, tmp_path, monkeypatch):
     import mlflow
 

@@ -46,6 +46,7 @@ def jobs_of(spark, action):
 
 
 @pytest.mark.classic
+@pytest.mark.study
 def test_the_number_of_jobs_does_not_depend_on_the_number_of_features(spark, on_spark):
     def jobs(width):
         rows = pd.DataFrame(np.random.default_rng(0).normal(size=(200, width))).add_prefix("f")

@@ -94,6 +94,7 @@ def test_held_out_rows_of_features_that_go_together_are_not_taken_for_training_r
 
 
 @pytest.mark.filterwarnings("ignore:The reference seems")
+@pytest.mark.study
 def test_tracking_from_the_training_days_into_later_ones_is_no_break():
     rows, target = noisy(9000, 0)
     model = MODELS["forest"]().fit(rows[:6000], target[:6000])

@@ -1,4 +1,4 @@
-"""The suite of families on the newest releases of the model libraries. On older ones it fails.
+"""The suite of families on the newest releases of scikit-learn and XGBoost. On older ones it fails.
 
 It stands apart from tests/models, whose fixtures need Spark and every other model library.
 """
@@ -11,7 +11,7 @@ from tests.models import test_misreadings as misreadings
 from tests.models.zoo import CASES, NEWEST_SKLEARN, NEWEST_XGBOOST
 
 NEWEST = NEWEST_SKLEARN | NEWEST_XGBOOST
-OTHERS = {name: build for name, build in CASES.items() if not name.startswith("lightgbm")}
+OTHERS = {name: build for name, build in CASES.items() if name.startswith("sklearn")}
 
 
 @pytest.fixture(scope="module", params=OTHERS | NEWEST)

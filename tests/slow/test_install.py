@@ -3,7 +3,7 @@
 import sys
 
 import mlflow
-import pytest
+import sklearn
 from sklearn.tree import DecisionTreeRegressor
 
 from tests import support
@@ -18,16 +18,25 @@ print(SWIFTMonitor(sys.argv[1]).fit(rows).test(rows.assign(x=rows.x + 2)).drifte
 """
 
 
-@pytest.mark.parametrize(("way", "version"), [("wheel", "3.14"), ("git", "3.15")])
-def test_an_install_runs_the_demo_and_the_users_own_files(tmp_path, monkeypatch, way, version):
-    package = f"git+{ROOT.as_uri()}"
-    if way == "wheel":
-        run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
-        (package,) = tmp_path.glob("*.whl")
-    python = run(ROOT / "scripts" / "find-python", version).stdout.strip()
-    run(python, "-m", "venv", tmp_path / "env")
+def test_the_wheel_and_an_install_from_git_hold_the_whole_package(tmp_path):
+    run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
+    tracked = set(run("git", "ls-files", "swift_spark", cwd=ROOT).stdout.split())
+    for name, package in (("wheel", *tmp_path.glob("*.whl")), ("git", f"git+{ROOT.as_uri()}")):
+        site = tmp_path / name
+        run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, package)
+        assert tracked <= {str(path.relative_to(site)) for path in site.rglob("*")}
+
+
+def test_an_install_on_the_newest_python_runs_the_demo_and_the_users_own_files(
+    tmp_path, monkeypatch
+):
+    run(
+        run(ROOT / "scripts" / "find-python", "3.15").stdout.strip(), "-m", "venv", tmp_path / "env"
+    )
     programs = tmp_path / "env" / "bin"
-    run(programs / "pip", "install", "--no-compile", package)
+    # A skops file needs the release of scikit-learn that wrote it.
+    same_release = f"scikit-learn=={sklearn.__version__}"
+    run(programs / "pip", "install", "--no-compile", ROOT, same_release)
 
     assert "utilization" in run(programs / "swift-spark", "demo", cwd=tmp_path).stdout
     support.model().save_model(tmp_path / "model.txt")
@@ -48,9 +57,8 @@ def test_an_install_runs_the_demo_and_the_users_own_files(tmp_path, monkeypatch,
         code=3,
     )
     assert "grew from" in (tmp_path / "mine.html").read_text()
-    if way == "wheel":
-        run(programs / "pip", "install", "--no-compile", f"{package}[mlflow]")
-        assert_loads_what_mlflow_saved_with_skops(programs / "python", tmp_path, monkeypatch)
+    run(programs / "pip", "install", "--no-compile", f"{ROOT}[mlflow]")
+    assert_loads_what_mlflow_saved_with_skops(programs / "python", tmp_path, monkeypatch)
 
 
 def assert_loads_what_mlflow_saved_with_skops(python, folder, monkeypatch):

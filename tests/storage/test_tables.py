@@ -72,6 +72,7 @@ def test_deleted_results_come_back_from_the_counts(lake):
     assert lake.run(12, scan=False, **DAILY).table.equals(before)
 
 
+@pytest.mark.study
 def test_a_run_that_is_cut_off_at_any_write_loses_nothing(spark, lake, request):
     late = day(1, shift=2, seed=1)
     lake.hold(day(0), day(1))
