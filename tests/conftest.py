@@ -25,7 +25,7 @@ def pytest_configure(config):
         "markers", "classic: left out by --connect, which cannot run it or adds nothing to it"
     )
     config.addinivalue_line(
-        "markers", "study: a long test of our own logic, which the oldest stack leaves out"
+        "markers", "study: a long test of our own logic, which CI runs on one stack"
     )
 
 
