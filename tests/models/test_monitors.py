@@ -43,6 +43,7 @@ def shifted(case):
     return case.rows[(case.rows["n"] > 1) | (case.rows["x"] > 0.5)]
 
 
+@pytest.mark.study
 @pytest.mark.classic
 def test_spark_scores_equal_pandas_scores(case, spark):
     monitor = fit(case)
