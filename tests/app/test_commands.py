@@ -66,6 +66,7 @@ def test_fit_and_run_print_store_and_exit_as_documented(spark, config, tmp_path,
     ],
     ids=str,
 )
+@pytest.mark.classic
 def test_settings_act_alike_through_api_config_and_saved_file(
     spark, config, tmp_path, settings, changed
 ):

@@ -24,13 +24,13 @@ from tests.app.lake import DAILY, Lake, day, of_x
 from tests.slow.processes import LOOPBACK, released, run, started, wait_for
 
 ZONE = "America/New_York"
-KINDS = ["parquet", "delta"]
 ROWS_A_DAY = 9 + 2 * 8  # The whole table, and two slices, which have no joint signal.
 if pyspark.__version__.startswith("3.5."):  # Iceberg publishes no runtime for the newest Spark.
     JARS = "io.delta:delta-spark_2.12:3.2.0,org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.7.1"
-    KINDS.append("iceberg")
+    KINDS = ["iceberg"]
 else:
     JARS = f"io.delta:delta-spark_{pyspark.__version__[:3]}_2.13:4.5.0"
+    KINDS = ["parquet", "delta"]
 
 
 @pytest.fixture(scope="module")
@@ -142,8 +142,8 @@ def assert_same_report(found, expected):
     )
 
 
-# Each format has its year on one Spark version, which keeps CI short.
-@pytest.mark.parametrize("kind", KINDS[2:] or KINDS)
+# Parquet has such runs in tests/app and tests/performance.
+@pytest.mark.parametrize("kind", KINDS[-1:])
 def test_twelve_runs_leave_the_tables_of_one_backfill(lake, monitor, flights, kind):
     rows = flights.rows
     day = rows.departure.dt.tz_convert(ZONE).dt.day
