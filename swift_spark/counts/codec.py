@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from base64 import b64decode, b64encode
 
 import numpy as np
 import pyarrow as pa
@@ -40,3 +41,13 @@ def unpack(packed: bytes) -> Statistics:
     except (OSError, TypeError) as error:
         raise ValueError("the counts cannot be unpacked") from error
     return arrays
+
+
+def pack_as_text(statistics: Statistics) -> str:
+    """Return `pack` in base 64, for JSON."""
+    return b64encode(pack(statistics)).decode()
+
+
+def unpack_text(text: str) -> Statistics:
+    """Undo `pack_as_text`."""
+    return unpack(b64decode(text))

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import re
-from base64 import b64encode
 
 import numpy as np
 
 from swift_spark.alarms.thresholds import BREAK, PEERS, POOLED, ByComparison, last
-from swift_spark.counts.codec import pack, unpack
+from swift_spark.counts.codec import pack_as_text, unpack
 
 
 def as_text(by_length: ByComparison) -> str:
     """Return the arrays packed, in base 64."""
     arrays = {f"{n} {kind}": x for n, by_kind in by_length.items() for kind, x in by_kind.items()}
-    return b64encode(pack(arrays)).decode()
+    return pack_as_text(arrays)
 
 
 def from_bytes(packed: bytes) -> ByComparison:

@@ -8,7 +8,7 @@ from chispa import assert_df_equality
 
 from swift_spark import SWIFTMonitor
 from swift_spark.scan.worker import counting, partials, sampling
-from swift_spark.storage.monitor_file import fit_id
+from swift_spark.storage.series import fit_id
 from tests import support
 
 

@@ -12,6 +12,7 @@ from scipy.special import expit, logit
 
 from swift_spark.base.arrays import Floats, Ints
 from swift_spark.counts.cells import WHOLE, Slice
+from swift_spark.counts.codec import pack_as_text
 from swift_spark.counts.labelled import with_labels_of
 from swift_spark.counts.lookup import Intervals
 from swift_spark.counts.summary import Summary
@@ -25,7 +26,7 @@ from swift_spark.scan.worker.labels import BINARY, LEAST_CHANCE, REGRESSION
 from swift_spark.scan.worker.performance import LossTrees
 from swift_spark.signals.examples import Examples
 from swift_spark.signals.performance.figures import stacked
-from swift_spark.signals.performance.gauge import N_HALVES, as_text
+from swift_spark.signals.performance.gauge import N_HALVES
 from swift_spark.signals.performance.signal import Performance
 from swift_spark.signals.performance.trust import LEAST_LABELS
 from swift_spark.signals.scores import score_buckets
@@ -127,7 +128,7 @@ class Learner:
                 for where, periods in by_slice.items()
             }
         records = track_records(signal, layout.calendar, by_slice, gaps(signal, total)[0])
-        parts = [[j, as_text(each._asdict())] for j, each in responses(signal, self._examples)]
+        parts = [[j, pack_as_text(each._asdict())] for j, each in responses(signal, self._examples)]
         self.learned = learned | {"records": list(records), "responses": parts}
         self.notes += self._doubts(signal, is_rosy)
         return by_slice
@@ -161,7 +162,7 @@ class Learner:
         unexplained = 1 - (explained / np.maximum(losses.var(axis=1), 1e-300)).clip(0, 0.9)
         usual = np.maximum(losses.mean(axis=1), 1e-100)
         return {
-            "trees": as_text(trees._asdict()),
+            "trees": pack_as_text(trees._asdict()),
             "features": leading,
             "loss_cuts": [each.decision_points.tolist() for each in columns],
         }, {

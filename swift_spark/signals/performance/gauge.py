@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from swift_spark.base.arrays import Floats, Numbers, widen
+from swift_spark.base.arrays import Floats, widen
 from swift_spark.base.names import hashed
 from swift_spark.base.words import MISSING
-from swift_spark.counts.codec import pack, unpack
+from swift_spark.counts.codec import unpack_text
 from swift_spark.counts.lookup import NULL_BUCKET, Intervals, Label, Labels, Lookup
 from swift_spark.counts.statistics import LABELS, OUTCOMES, Statistics, draws_per_row
 from swift_spark.scan.worker.accumulators import Accumulator
@@ -80,7 +79,7 @@ class Gauge:
         self.predictions, self.trees = Intervals(cuts), None
         self._firsts = np.r_[0, 1, np.searchsorted(fine, cuts) + 2]
         if kept["trees"]:
-            trees = BucketTrees(**{k: widen(x) for k, x in arrays_of(kept["trees"]).items()})
+            trees = BucketTrees(**{k: widen(x) for k, x in unpack_text(kept["trees"]).items()})
             self.trees = LossTrees(trees.checked(), kept["features"])
         losses = [Intervals(np.array(each, float)) for each in kept["loss_cuts"]]
         self.loss_lookups = losses * N_HALVES
@@ -128,13 +127,3 @@ def label_lookup(classes: Sequence[Label]) -> Lookup:
     unknown: Any = ("", *MISSING) if isinstance(classes[0], str) else ()
     buckets = dict.fromkeys(unknown, NULL_BUCKET) | {x: i for i, x in enumerate(classes, 1)}
     return Labels(buckets, len(classes) + 2)
-
-
-def as_text(arrays: dict[str, Numbers]) -> str:
-    """Return arrays as a JSON value."""
-    return b64encode(pack(arrays)).decode()
-
-
-def arrays_of(text: str) -> Statistics:
-    """Undo `as_text`."""
-    return unpack(b64decode(text))

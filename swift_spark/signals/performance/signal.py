@@ -10,11 +10,12 @@ from scipy.special import ndtr
 from swift_spark.base.arrays import Bools, Floats
 from swift_spark.base.settings import MIN_EFFECT, VerdictSettings
 from swift_spark.base.words import number
+from swift_spark.counts.codec import unpack_text
 from swift_spark.counts.summary import Summary
 from swift_spark.signals.examples import Examples
 from swift_spark.signals.explanation import format_effect
 from swift_spark.signals.performance.estimators import LOSSES, estimator_of
-from swift_spark.signals.performance.gauge import Gauge, arrays_of
+from swift_spark.signals.performance.gauge import Gauge
 from swift_spark.signals.performance.parts import Response
 from swift_spark.signals.performance.trust import LEAST_OF_A_KIND, Trust
 from swift_spark.signals.profile import Profile
@@ -147,7 +148,7 @@ class Performance(Signal):
         if feature not in self._responses:
             return None
         response, span = (
-            Response(**arrays_of(self._responses[feature])),
+            Response(**unpack_text(self._responses[feature])),
             self.profile.layout.span(feature),
         )
         before, after = (
